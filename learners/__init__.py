@@ -1,0 +1,1 @@
+"""Learners, preprocessing and metrics: numerics with no Kafka, no files and no clock."""

@@ -1,0 +1,1 @@
+"""Events, outputs and configuration as types, and their codecs."""

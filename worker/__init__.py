@@ -1,0 +1,1 @@
+"""The engine, its state, the Kafka runtime and the `prequent` program."""
