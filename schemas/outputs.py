@@ -1,0 +1,103 @@
+"""What the worker publishes. `docs/outputs.md` describes every field."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from schemas.config import Label, Task
+
+
+class Prediction(Struct, gc=False):
+    id: Any
+    prediction: Label | None
+    score: float | None
+    model: str
+    learned: int
+
+
+class DeadLetter(Struct, frozen=True):
+    """`key` and `value` are the original record's. The other fields travel as headers."""
+
+    key: bytes | None
+    value: bytes | None
+    reason: str
+    detail: str
+    topic: str
+    partition: int
+    offset: int
+
+
+class ClassCounts(Struct):
+    label: Label
+    actual: int
+    predicted: int
+    correct: int
+
+
+class ScoreHistogram(Struct):
+    """How many negatives and positives had their score in each bin that is not empty."""
+
+    bins: list[int]
+    negatives: list[int]
+    positives: list[int]
+
+
+class Scores(Struct, kw_only=True):
+    """One predictor's measures over some rows, then the raw counts that they are computed from.
+
+    A measure is null where it is undefined or belongs to another task.
+    """
+
+    count: int
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    kappa: float | None = None
+    log_loss: float | None = None
+    roc_auc: float | None = None
+    pr_auc: float | None = None
+    mae: float | None = None
+    rmse: float | None = None
+    r2: float | None = None
+    classes: list[ClassCounts] = []
+    histogram: ScoreHistogram | None = None
+    log_loss_sum: float | None = None
+    absolute_error_sum: float | None = None
+    squared_error_sum: float | None = None
+    label_mean: float | None = None
+    label_scatter: float | None = None
+
+
+class Baseline(Struct):
+    rolling: Scores
+    total: Scores
+
+
+class LabelDelay(Struct):
+    mean_ms: float | None
+    max_ms: float | None
+    sum_ms: float
+
+
+class Report(Struct, kw_only=True):
+    """A record of the metrics topic. `partition` is null in a sum over partitions."""
+
+    partition: int | None
+    model: str
+    task: Task
+    stream_time_ms: int | None
+    predicted: int
+    labelled: int
+    learned: int
+    pending: int
+    rolling: Scores
+    total: Scores
+    baselines: dict[str, Baseline]
+    join: dict[str, int]
+    match_rate: float | None
+    label_delay: LabelDelay
+    model_bytes: int
+    features_over_budget: int
+    classes_over_budget: int
