@@ -1,0 +1,47 @@
+"""Compiling per-event loops with numba, and caching them under a digest of their sources."""
+
+import functools
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Kernels work in arrays that they are given. With no allocation there need be no reference counting, which would
+# cost an atomic operation for every array of a state in every call.
+OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, on its first call, and keep the result on disk."""
+    compiled = numba.njit(function, nogil=True, **OPTIONS)
+    shared_directory = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_cache_directory(Path(inspect.getfile(function)).parent))
+    with suppress(RuntimeError):  # Nowhere to write: compile at every start.
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = shared_directory
+    return cast(_Function, compiled)
+
+
+def inner(function: _Function) -> _Function:
+    """Compile a function that only kernels call. Called from Python, it runs as plain Python."""
+    return cast(_Function, numba.extending.register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+@functools.cache
+def _cache_directory(package: Path) -> Path:
+    """numba notices edits to a kernel's own file only, not to the functions and constants that it uses."""
+    digest = hashlib.sha256()
+    for source in sorted({*package.glob("*.py"), *Path(__file__).parent.rglob("*.py")}):
+        digest.update(source.read_bytes())
+    root = os.environ.get("PREQUENT_CACHE_DIR") or platformdirs.user_cache_dir("prequent")
+    return Path(root, "kernels", digest.hexdigest()[:16])

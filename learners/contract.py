@@ -1,0 +1,103 @@
+"""What a learner is: its settings, a named tuple of arrays, and `predict` and `learn` for one example."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
+
+from msgspec import Meta, Struct
+from numba.extending import overload
+
+from learners.arrays import State, load, save
+from learners.compiled import OPTIONS, Array, inner
+
+_Function = TypeVar("_Function", bound=Callable[..., None])
+
+
+class Shape(NamedTuple):
+    """What a model has met so far. It only grows, and always just before the label that needs it."""
+
+    numbers: int
+    """Numeric columns."""
+    texts: int
+    """Text columns."""
+    classes: int
+    """0 in regression."""
+
+
+class Example(NamedTuple):
+    """One event. A missing feature, or one that the model has never learned from, has no entry."""
+
+    columns: Array
+    """(n,) numeric columns, each below `Shape.numbers`."""
+    values: Array
+    """(n,) their values, standardised by the stream so far and limited to a few deviations."""
+    raw: Array
+    """(n,) the same values on their own scale, with outliers pulled in."""
+    scales: Array
+    """(Shape.numbers,) the running statistics of every numeric column: see `learners.scaling.SCALE`."""
+    rows_seen: int
+    """Rows behind those statistics."""
+    text_columns: Array
+    """(t,) text columns, each below `Shape.texts`. A list of strings repeats its column."""
+    tokens: Array
+    """(t,) 53-bit hashes of each column's name and text."""
+
+
+@inner
+def slot_of(token: int, output: int, slots: int) -> int:
+    """Where a token's weight for one output lies in a table that all outputs share. `slots` is a power of two."""
+    return (token + output * 0x9E3779B1) & (slots - 1)
+
+
+class Learner(Struct, frozen=True, kw_only=True):
+    """A learner's settings. A subclass adds its own, and registers its functions with `predicts` and `learns`."""
+
+    scale: bool = True
+    max_megabytes: Annotated[float, Meta(gt=0, le=1e6)] = 64
+
+    tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass", "regression")
+    tunable: ClassVar[tuple[str, ...]] = ()
+    """The settings that may change under a trained state."""
+
+    def check(self, task: str) -> None:
+        """Raise ValueError, with the cure, if these settings cannot serve the task."""
+        if task not in self.tasks:
+            raise ValueError(f"this learner serves only these tasks: {', '.join(self.tasks)}")
+
+    def allocate(self, shape: Shape) -> tuple[Any, ...]:
+        """An untrained state: a named tuple of arrays, which are saved, and of numbers taken from the settings."""
+        raise NotImplementedError
+
+    def grow(self, state: State, shape: Shape) -> State:
+        """`state` for a larger shape. By default its arrays fill the corners of an untrained state's."""
+        return load(self.allocate(shape), save(state))  # type: ignore[return-value]
+
+
+def predict(state: Any, example: Example, outputs: Array) -> None:
+    """Write a probability per class to `outputs` or, in regression, the standardised value. Change nothing learned."""
+    raise NotImplementedError("only kernels can call this")
+
+
+def learn(state: Any, example: Example, label: float, weight: float) -> None:
+    """Learn a class number or, in regression, a standardised value. The weight is positive."""
+    raise NotImplementedError("only kernels can call this")
+
+
+def predicts(state_class: type) -> Callable[[_Function], _Function]:
+    """Make a function the `predict` of the states of this class."""
+    return _implementation(predict, state_class)
+
+
+def learns(state_class: type) -> Callable[[_Function], _Function]:
+    """Make a function the `learn` of the states of this class."""
+    return _implementation(learn, state_class)
+
+
+def _implementation(generic: Callable[..., None], state_class: type) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        def choose(*types: Any) -> _Function | None:
+            return function if getattr(types[0], "instance_class", None) is state_class else None
+
+        overload(generic, jit_options=OPTIONS, strict=False)(choose)
+        return function
+
+    return register

@@ -1,0 +1,1 @@
+"""Scoring stored predictions against their labels, beside two baselines."""
