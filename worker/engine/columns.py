@@ -1,0 +1,279 @@
+"""From an event's features, nested and of any type, to a row of numbered entries.
+
+A feature's name is its dotted path, and a list's items are numbered, except strings: those share the list's name.
+A name has one column for its numbers and another for its text.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from learners.arrays import Ragged, span
+from learners.compiled import Array, inner, kernel
+from learners.steps import ENTRY, MAX_COLUMNS, MAX_ENTRIES
+from schemas.config import RECORD_KEY, WHOLE_RECORD, Features
+from schemas.errors import BadRecordError
+from schemas.events import Faults
+from worker.engine import packed
+from worker.engine.hashing import SEED, finish, hash_byte, hash_bytes
+from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
+from worker.engine.tape import byte_rows
+
+MAX_DEPTH = 32
+MAX_NAME_BYTES = 256
+
+_GOOD, _NOT_AN_OBJECT, _BAD_NAME, _TOO_DEEP, _TOO_MANY_ENTRIES, _TOO_MANY_COLUMNS = range(6)
+_FAULTS = {
+    _NOT_AN_OBJECT: BadRecordError("bad_field", "the features must be an object or a list"),
+    _BAD_NAME: BadRecordError("bad_field", f"a feature's name must be text of at most {MAX_NAME_BYTES} bytes"),
+    _TOO_DEEP: BadRecordError("too_large", f"the features are nested over {MAX_DEPTH} deep"),
+    _TOO_MANY_ENTRIES: BadRecordError("too_large", f"the event has over {MAX_ENTRIES} feature values"),
+    _TOO_MANY_COLUMNS: BadRecordError(
+        "too_many_features", f"the partition would have over {MAX_COLUMNS} feature names"
+    ),
+}
+_IGNORED, _SELECTED, _CATEGORICAL = 1, 2, 4
+_SLOTS = 2 * MAX_COLUMNS
+_DOT, _MINUS, _ZERO = b".-0"
+_DIGITS = 21
+
+_COLUMN = np.dtype([("key", "i8"), ("slot", "i8"), ("length", "i8"), ("name", "u1", (MAX_NAME_BYTES,))])
+_RULE = np.dtype([("key", "i8"), ("flags", "i8")])
+_LEVEL = np.dtype(
+    [("hash", "u8"), ("length", "i8"), ("flags", "i8"), ("size", "i8"), ("taken", "i8"), ("is_map", "?")], align=True
+)
+
+
+class _Table(NamedTuple):
+    slots: Array
+    """Open addressing: a column's number plus one, or zero."""
+    columns: Array
+    is_text: Array
+    used: Array
+    rules: Array
+    root_flags: int
+    levels: Array
+    """The open objects and lists above the value that is being read."""
+    path: Array
+    digits: Array
+
+
+class Columns:
+    """A partition's columns, numbered in the order in which its merged events first had them."""
+
+    def __init__(self, mapping: Features) -> None:
+        prefix = "" if mapping.values == WHOLE_RECORD else mapping.values + "."
+        ids = [path.removeprefix(prefix) for path in mapping.id_paths if path != RECORD_KEY and path.startswith(prefix)]
+        named = {_IGNORED: [*mapping.ignore, *ids], _SELECTED: mapping.select, _CATEGORICAL: mapping.categorical}
+        # A name may also be written from the top of the record, as the id is.
+        rules = [
+            (_key_of(spelling), flag)
+            for flag, names in named.items()
+            for name in names
+            for spelling in {name, name.removeprefix(prefix)}
+        ]
+        self._table = _Table(
+            slots=np.zeros(_SLOTS, np.int16),
+            columns=np.zeros(MAX_COLUMNS, _COLUMN),
+            is_text=np.zeros(MAX_COLUMNS, np.bool_),
+            used=np.zeros(1, np.int64),
+            rules=np.array(sorted(rules), _RULE),
+            root_flags=0 if mapping.select else _SELECTED,
+            levels=np.zeros(MAX_DEPTH, _LEVEL),
+            path=np.zeros(MAX_NAME_BYTES, np.uint8),
+            digits=np.zeros(_DIGITS, np.uint8),
+        )
+
+    def __len__(self) -> int:
+        return int(self._table.used[0])
+
+    @property
+    def is_text(self) -> Array:
+        return self._table.is_text[: len(self)]
+
+    def names(self, start: int = 0) -> list[tuple[bytes, bool]]:
+        """Each column's name, and whether it holds text."""
+        named = zip(self._table.columns[start : len(self)], self.is_text[start:].tolist(), strict=True)
+        return [(column["name"][: column["length"]].tobytes(), is_text) for column, is_text in named]
+
+    def restore(self, names: Sequence[tuple[bytes, bool]]) -> None:
+        for name, is_text in names:
+            _restore(self._table, np.frombuffer(bytearray(name), np.uint8), is_text)
+
+    def flatten(self, features: Sequence[Any], faults: Faults) -> Ragged:
+        """A row of entries, in column order, for each msgpack value. A bad record's is empty, and adds no column."""
+        data = byte_rows(features)
+        verdicts = np.zeros(len(features), np.int8)
+        skipped = np.zeros(len(features), np.bool_)
+        skipped[list(faults)] = True
+        rows = Ragged(np.zeros(len(features) + 1, np.int64), np.empty(len(data.items), ENTRY))
+        ordered = _flatten(self._table, data, skipped, rows, verdicts)
+        faults |= {at: _FAULTS[verdicts[at]] for at in np.flatnonzero(verdicts).tolist()}
+        entries = rows.items[: rows.bounds[-1]]
+        if not ordered:
+            # Sums must not depend on the order in which a producer happens to write its keys.
+            owners = np.repeat(np.arange(len(features)) * MAX_COLUMNS, np.diff(rows.bounds))
+            entries = entries.take(np.argsort(owners + entries["column"], kind="stable"))
+        return Ragged(rows.bounds, entries)
+
+
+@kernel
+def _flatten(table: _Table, data: Ragged, skipped: Array, rows: Ragged, verdicts: Array) -> bool:
+    """Return whether every row came out in column order."""
+    ordered = True
+    for record in range(len(verdicts)):
+        start, known, written = rows.bounds[record], table.used[0], 0
+        if not skipped[record]:
+            verdicts[record], written = _walk(table, data.items[span(data, record)], rows.items[start:])
+        while verdicts[record] != _GOOD and table.used[0] > known:
+            table.used[0] -= 1
+            table.slots[table.columns[table.used[0]]["slot"]] = 0
+        rows.bounds[record + 1] = start + written
+        for at in range(start + 1, start + written):
+            ordered &= rows.items[at - 1]["column"] <= rows.items[at]["column"]
+    return ordered
+
+
+@inner
+def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
+    """Write one record's entries. Return the verdict and how many there are."""
+    kind, size, _, at = packed.read(data, 0)
+    if kind != MAP and kind != LIST:
+        return _NOT_AN_OBJECT, 0
+    _open(table.levels[0], SEED, 0, table.root_flags, size, kind)
+    depth = written = 0
+    while depth >= 0:
+        level = table.levels[depth]
+        if level["taken"] == level["size"]:
+            depth -= 1
+            continue
+        key_kind, key, key_number = INTEGER, level["taken"], 0.0
+        level["taken"] += 1
+        if level["is_map"]:
+            key_kind, key, key_number, at = packed.read(data, at)
+            if key_kind != TEXT and key_kind != INTEGER:
+                return _BAD_NAME, 0
+        part = data[at - key : at] if key_kind == TEXT else table.digits[_spell(table.digits, key, key_number) :]
+        kind, size, number, at = packed.read(data, at)
+
+        name_hash, length, flags = level["hash"], level["length"], level["flags"]
+        is_text = kind == TEXT or (flags & _CATEGORICAL != 0 and kind < LIST)
+        if level["is_map"] or not is_text:
+            name_hash, length = _extend_name(table.path, name_hash, length, part, depth > 0)
+            flags |= _flags_of(table.rules, name_hash)
+            is_text |= flags & _CATEGORICAL != 0
+        wanted = flags & (_IGNORED | _SELECTED) == _SELECTED
+
+        if kind >= LIST and flags & _IGNORED:
+            at = _skip(data, at, size * (2 if kind == MAP else 1))
+        elif kind >= LIST:
+            depth += 1
+            if depth == MAX_DEPTH:
+                return _TOO_DEEP, 0
+            _open(table.levels[depth], name_hash, length, flags, size, kind)
+        elif wanted and kind != NOTHING and math.isfinite(number):
+            if length > MAX_NAME_BYTES or written == MAX_ENTRIES:
+                return _BAD_NAME if length > MAX_NAME_BYTES else _TOO_MANY_ENTRIES, 0
+            column = _column_of(table, name_hash, table.path[:length], is_text)
+            if column < 0:
+                return _TOO_MANY_COLUMNS, 0
+            entries[written]["column"] = column
+            entries[written]["value"] = _token(table, name_hash, data[:at], kind, size, number) if is_text else number
+            written += 1
+    return _GOOD, written
+
+
+@inner
+def _open(level: np.void, name_hash: np.uint64, length: int, flags: int, size: int, kind: int) -> None:
+    level["hash"], level["length"], level["flags"] = name_hash, length, flags
+    level["size"], level["taken"], level["is_map"] = size, 0, kind == MAP
+
+
+@inner
+def _skip(data: Array, at: int, values: int) -> int:
+    while values:
+        kind, size, _, at = packed.read(data, at)
+        values += (2 * size if kind == MAP else size if kind == LIST else 0) - 1
+    return at
+
+
+@inner
+def _extend_name(path: Array, name_hash: np.uint64, length: int, part: Array, dotted: bool) -> tuple[np.uint64, int]:
+    """The hash and the length of a longer name. `path` holds its bytes, unless it is over the limit."""
+    if length + dotted + len(part) <= MAX_NAME_BYTES:
+        if dotted:
+            path[length] = _DOT
+        for at in range(len(part)):
+            path[length + dotted + at] = part[at]
+    return hash_bytes(hash_byte(name_hash, _DOT) if dotted else name_hash, part), length + dotted + len(part)
+
+
+@inner
+def _flags_of(rules: Array, name_hash: np.uint64) -> int:
+    key, low, high, flags = finish(name_hash), 0, len(rules), 0
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rules[middle]["key"] < key else (low, middle)
+    while low < len(rules) and rules[low]["key"] == key:
+        flags |= rules[low]["flags"]
+        low += 1
+    return flags
+
+
+@inner
+def _token(table: _Table, name_hash: np.uint64, data_so_far: Array, kind: int, integer: int, number: float) -> float:
+    """A code is the same category whether it is written `7`, `7.0` or `"7"`."""
+    state = hash_byte(name_hash, 0)
+    if kind == TEXT:
+        return float(finish(hash_bytes(state, data_so_far[len(data_so_far) - integer :])))
+    if kind == FLOAT and abs(number) < 2.0**63 and number == int(number):
+        integer = int(number)
+    elif kind == FLOAT:
+        state = hash_byte(state, 0)
+    return float(finish(hash_bytes(state, table.digits[_spell(table.digits, integer, number) :])))
+
+
+@inner
+def _spell(digits: Array, integer: int, sign: float) -> int:
+    """Write an integer's decimal text at the end of `digits`, and return where it begins."""
+    rest, start = np.uint64(-integer if sign < 0 else integer), _DIGITS
+    while rest or start == _DIGITS:
+        start -= 1
+        digits[start] = _ZERO + np.int64(rest % np.uint64(10))
+        rest //= np.uint64(10)
+    if sign < 0:
+        start -= 1
+        digits[start] = _MINUS
+    return start
+
+
+@inner
+def _column_of(table: _Table, name_hash: np.uint64, name: Array, is_text: bool) -> int:
+    """The column's number, a new one if need be, or -1 when there is no room."""
+    key = finish(name_hash) * 2 + is_text
+    slot = key & (_SLOTS - 1)
+    while table.slots[slot]:
+        if table.columns[table.slots[slot] - 1]["key"] == key:
+            return int(table.slots[slot] - 1)
+        slot = (slot + 1) & (_SLOTS - 1)
+    number = table.used[0]
+    if number == MAX_COLUMNS:
+        return -1
+    column = table.columns[number]
+    column["key"], column["slot"], column["length"], table.is_text[number] = key, slot, len(name), is_text
+    for at in range(len(name)):
+        column["name"][at] = name[at]
+    table.slots[slot] = table.used[0] = number + 1
+    return int(number)
+
+
+@kernel
+def _restore(table: _Table, name: Array, is_text: bool) -> None:
+    _column_of(table, hash_bytes(SEED, name), name, is_text)
+
+
+def _key_of(name: str) -> int:
+    with np.errstate(over="ignore"):
+        return finish(hash_bytes(SEED, np.frombuffer(name.encode(), np.uint8)))

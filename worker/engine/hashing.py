@@ -1,0 +1,28 @@
+"""Hashing bytes inside kernels. Stored text features hold these hashes, so they never change."""
+
+import numpy as np
+
+from learners.compiled import Array, inner
+
+SEED = np.uint64(0xCBF29CE484222325)
+
+
+@inner
+def hash_byte(state: np.uint64, byte: int) -> np.uint64:
+    """One step of FNV-1a."""
+    return (state ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+
+
+@inner
+def hash_bytes(state: np.uint64, data: Array) -> np.uint64:
+    for byte in data:
+        state = hash_byte(state, byte)
+    return state
+
+
+@inner
+def finish(state: np.uint64) -> int:
+    """53 well-mixed bits, which a float holds exactly (SplitMix64's finaliser)."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((state ^ (state >> np.uint64(31))) >> np.uint64(11))  # type: ignore[return-value]

@@ -1,0 +1,276 @@
+"""Joining events with their labels (rules 6 and 7): merged records in, an ordered list of steps out."""
+
+import math
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+
+from learners.arrays import Ragged, span
+from learners.compiled import Array, inner, kernel
+from learners.steps import ASSUME, CLAIM, CONFIRM, CORRECT, HOLD, LEARN, PARK, PREDICT, RETRACT, SKIP, STEP
+from worker.engine.merge import FEATURES, Merged
+from worker.engine.rows import NO_ROW, Rows, RowTable, apply_step, find, point
+from worker.engine.silence import SILENCE_FIELDS, hear, is_silent
+from worker.engine.tape import put_row
+
+NEVER = 2**62
+MOST_TIMEOUTS = 50_000
+"""Roughly how many rows may time out in one batch, which bounds the size of a transaction."""
+
+ACCEPTED, BAD, DUPLICATE, CONFLICT, PARKED = range(5)
+"""What became of a record."""
+
+COUNTERS = [
+    "matched",
+    "early_labels",
+    "waiting_labels",
+    "unmatched_labels",
+    "replaced_labels",
+    "duplicate_labels",
+    "duplicate_events",
+    "conflicting_events",
+    "unlabelled",
+    "defaulted",
+    "silenced",
+    "corrections",
+]
+_CURSORS = ["now", "end", "next_timeout", "alive_from", "steps", "orphans"]
+_STATE = np.dtype(
+    [(name, "i8") for name in [*COUNTERS, "predicted", "labelled", "delay_max_ms", *_CURSORS, *SILENCE_FIELDS]]
+    + [("delay_sum_ms", "f8")]
+)
+
+
+class Batch(NamedTuple):
+    """Decoded records. `verdicts` is in merged order, and comes with the bad ones marked."""
+
+    event_ids: Ragged
+    features: Ragged
+    label_ids: Ragged
+    labels: Array
+    weights: Array
+    verdicts: Array
+
+
+class Joined(NamedTuple):
+    steps: Array
+    orphans: Array
+    """(n, 2): the row of each label that expired without its event, and the merged position before which it did."""
+
+
+class _Work(NamedTuple):
+    states: Array
+    table: RowTable
+    steps: Array
+    orphans: Array
+    timeout: int
+    life: int
+    default: float
+    complete_at: int
+
+
+class Join:
+    def __init__(self, rows: Rows, timeout_ms: int, life_ms: int) -> None:
+        self.default = math.nan
+        """The default label's number, or NaN."""
+        self._rows, self._timeout_ms, self._life_ms = rows, timeout_ms, life_ms
+        self._states = np.zeros(1, _STATE)
+        self._complete_at = NEVER
+
+    def __getitem__(self, field: str) -> int:
+        return int(self._states[field][0])
+
+    def save(self) -> dict[str, float]:
+        return dict(zip(_STATE.names or (), self._states[0].item(), strict=True))
+
+    def load(self, saved: dict[str, float]) -> None:
+        self._states[0] = tuple(saved.get(name, 0) for name in _STATE.names or ())
+
+    def declare_complete(self) -> None:
+        """No label is still to come, as at the end of a file: the quiet from here on is not silence."""
+        self._complete_at = self["now"]
+
+    def deadline_ms(self, skipping: int = 0) -> int:
+        """The first stream time at which more than `skipping` rows have timed out, or more than that have expired."""
+        admitted, deadline = self._rows.states.items["admitted"], NEVER
+        for cursor, wait in (("next_timeout", self._timeout_ms), ("alive_from", self._life_ms)):
+            if (place := self[cursor] - self._rows.first + skipping) < len(admitted):
+                deadline = min(deadline, int(admitted[place]) + wait + 1)
+        return deadline
+
+    def run(self, merged: Merged, batch: Batch) -> Joined:
+        rows, records = self._rows, len(merged.sides)
+        due = bisect_left(rows.states.items["admitted"], merged.now_ms - self._timeout_ms)
+        steps = np.empty(4 * records + max(due - (self["next_timeout"] - rows.first), 0), STEP)
+        orphans = np.empty((min(self["waiting_labels"], due) + len(batch.labels), 2), np.int64)
+        id_bytes = len(batch.event_ids.items) + len(batch.label_ids.items)
+        table = rows.with_room(records, id_bytes, len(batch.features.items))
+        rules = (self._timeout_ms, self._life_ms, self.default, self._complete_at)
+        work = _Work(self._states, table, steps, orphans, *rules)
+        step_count, orphan_count = _join(work, batch, merged.sides, merged.times, merged.now_ms)
+        rows.keep(self["end"])
+        return Joined(steps[:step_count], orphans[:orphan_count])
+
+
+@kernel
+def _join(work: _Work, batch: Batch, sides: Array, times: Array, now: int) -> tuple[int, int]:
+    state, events, labels = work.states[0], 0, 0
+    for at in range(len(sides) + 1):
+        _advance(work, times[at] if at < len(sides) else now, at)
+        if at == len(sides):
+            break
+        if sides[at] == FEATURES:
+            if batch.verdicts[at] != BAD:
+                id_text = batch.event_ids.items[span(batch.event_ids, events)]
+                batch.verdicts[at] = _on_event(work, id_text, batch.features.items[span(batch.features, events)])
+            events += 1
+        else:
+            if batch.verdicts[at] != BAD:
+                id_text = batch.label_ids.items[span(batch.label_ids, labels)]
+                batch.verdicts[at] = _on_label(work, id_text, batch.labels[labels], batch.weights[labels])
+            labels += 1
+    counts = state["steps"], state["orphans"]
+    state["steps"] = state["orphans"] = 0
+    return counts
+
+
+@inner
+def _advance(work: _Work, now: int, position: int) -> None:
+    """Time out, and then expire, the rows whose time has run out before `now`."""
+    state, rows, first = work.states[0], work.table.states, work.table.first
+    while state["next_timeout"] < state["end"] and rows[state["next_timeout"] - first]["admitted"] + work.timeout < now:
+        _time_out(work, state["next_timeout"])
+        state["next_timeout"] += 1
+    while (
+        state["alive_from"] < state["next_timeout"] and rows[state["alive_from"] - first]["admitted"] + work.life < now
+    ):
+        kind = rows[state["alive_from"] - first]["kind"]
+        if kind == PREDICT:
+            state["unlabelled"] += 1
+        elif kind == PARK:
+            work.orphans[state["orphans"], 0], work.orphans[state["orphans"], 1] = state["alive_from"], position
+            state["orphans"] += 1
+            state["unmatched_labels"] += 1
+            state["waiting_labels"] -= 1
+        state["alive_from"] += 1
+    state["now"] = now
+
+
+@inner
+def _time_out(work: _Work, number: int) -> None:
+    state, row = work.states[0], work.table.states[number - work.table.first]
+    if row["kind"] != HOLD and (row["kind"] != PREDICT or math.isnan(work.default)):
+        return
+    time = max(row["admitted"] + work.timeout, state["now"])
+    if is_silent(state, min(time, work.complete_at), work.timeout):
+        state["silenced"] += 1
+        _step(work, SKIP, number, time, row["label"], row["weight"])
+    elif row["kind"] == HOLD:
+        state["labelled"] += 1
+        _step(work, LEARN, number, time, row["label"], row["weight"])
+    else:
+        state["labelled"] += 1
+        state["defaulted"] += 1
+        _step(work, ASSUME, number, time, work.default, 1.0)
+
+
+@inner
+def _on_event(work: _Work, id_text: Array, entries: Array) -> int:
+    state, table = work.states[0], work.table
+    known, slot, tag = find(table, id_text, state["alive_from"])
+    if known != NO_ROW and table.states[known - table.first]["kind"] != PARK:
+        if _same_entries(entries, table.features.items[span(table.features, known - table.first)]):
+            state["duplicate_events"] += 1
+            return DUPLICATE
+        state["conflicting_events"] += 1
+        return CONFLICT
+    number = _admit(work, id_text, entries, slot, tag)
+    state["predicted"] += 1
+    _step(work, PREDICT, number, state["now"], math.nan, 1.0)
+    if known != NO_ROW:
+        early = table.states[known - table.first]
+        _claim(work, known)
+        _match(work, number, early["label"], early["weight"])
+    return ACCEPTED
+
+
+@inner
+def _on_label(work: _Work, id_text: Array, label: float, weight: float) -> int:
+    state, table = work.states[0], work.table
+    known, slot, tag = find(table, id_text, state["alive_from"])
+    if known != NO_ROW:
+        row = table.states[known - table.first]
+        if row["label"] == label and row["kind"] != ASSUME:
+            state["duplicate_labels"] += 1
+            return DUPLICATE
+        if row["kind"] != PARK:
+            _match(work, known, label, weight)
+            return ACCEPTED
+        state["replaced_labels"] += 1
+        _claim(work, known)
+    state["early_labels"] += 1
+    state["waiting_labels"] += 1
+    _step(work, PARK, _admit(work, id_text, table.features.items[:0], slot, tag), state["now"], label, weight)
+    return PARKED
+
+
+@inner
+def _match(work: _Work, number: int, label: float, weight: float) -> None:
+    """A label has found its event, and is not a duplicate."""
+    state, row = work.states[0], work.table.states[number - work.table.first]
+    now, kind = state["now"], row["kind"]
+    hear(state, now, work.life)
+    if kind == ASSUME or math.isnan(row["label"]):
+        state["matched"] += 1
+        state["delay_sum_ms"] += now - row["admitted"]
+        state["delay_max_ms"] = max(state["delay_max_ms"], now - row["admitted"])
+    elif kind in (HOLD, SKIP):
+        state["replaced_labels"] += 1
+
+    if kind == PREDICT and (math.isnan(work.default) or number < state["next_timeout"]):
+        state["labelled"] += 1
+        _step(work, LEARN, number, now, label, weight)
+    elif kind in (PREDICT, HOLD, SKIP):
+        _step(work, SKIP if kind == SKIP else HOLD, number, now, label, weight)
+    elif label == row["label"]:
+        _step(work, CONFIRM, number, row["time"], label, weight)
+    else:
+        state["corrections"] += 1
+        _step(work, RETRACT, number, row["time"], row["label"], row["weight"])
+        _step(work, CORRECT, number, row["time"], label, weight)
+
+
+@inner
+def _claim(work: _Work, number: int) -> None:
+    state, row = work.states[0], work.table.states[number - work.table.first]
+    state["waiting_labels"] -= 1
+    _step(work, CLAIM, number, state["now"], row["label"], row["weight"])
+
+
+@inner
+def _admit(work: _Work, id_text: Array, entries: Array, slot: int, tag: int) -> int:
+    state, table = work.states[0], work.table
+    number = int(state["end"])
+    put_row(table.ids, number - table.first, id_text)
+    put_row(table.features, number - table.first, entries)
+    point(table, slot, tag, number)
+    state["end"] += 1
+    return number
+
+
+@inner
+def _step(work: _Work, kind: int, number: int, time: int, label: float, weight: float) -> None:
+    state = work.states[0]
+    step = work.steps[state["steps"]]
+    step["kind"], step["row"], step["time"], step["label"], step["weight"] = kind, number, time, label, weight
+    apply_step(work.table.states, work.table.first, step)
+    state["steps"] += 1
+
+
+@inner
+def _same_entries(entries: Array, others: Array) -> bool:
+    same = len(entries) == len(others)
+    for at in range(len(entries) if same else 0):
+        same &= entries[at]["column"] == others[at]["column"] and entries[at]["value"] == others[at]["value"]
+    return same

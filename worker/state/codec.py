@@ -1,0 +1,94 @@
+"""Stored state as bytes: versioned msgpack, in chunks that each carry a checksum (rule 12)."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgpack
+import msgspec
+import numpy as np
+
+from schemas.errors import PrequentError
+
+FORMAT_VERSION = 1
+CHUNK_BYTES = 512 * 1024
+
+_ARRAY = 1
+_Stored = TypeVar("_Stored")
+
+
+class DamagedStateError(Exception):
+    """The state's records are not what was written."""
+
+
+def pack(value: object) -> bytes:
+    return bytes(msgpack.packb(value, default=_as_plain))
+
+
+def unpack(data: bytes, kind: type[_Stored]) -> _Stored:
+    try:
+        return msgspec.convert(msgpack.unpackb(data, ext_hook=_as_array, strict_map_key=False), kind)
+    except (ValueError, TypeError, msgspec.ValidationError, msgpack.UnpackException) as error:
+        raise DamagedStateError(f"a {kind.__name__} cannot be decoded: {error}") from error
+
+
+def chunk_key(name: str, index: int) -> bytes:
+    return f"{name}/{index}".encode()
+
+
+def to_chunks(name: str, data: bytes) -> list[tuple[bytes, bytes]]:
+    """The keys and values of the records that hold `data`."""
+    starts = range(0, len(data), CHUNK_BYTES)
+    records = []
+    for index, start in enumerate(starts):
+        key, part = chunk_key(name, index), memoryview(data)[start : start + CHUNK_BYTES]
+        records.append((key, msgpack.packb([FORMAT_VERSION, len(starts), _checksum(key, len(starts), part), part])))
+    return records
+
+
+def from_chunks(name: str, records: Mapping[bytes, bytes]) -> bytes:
+    count, first = _open_chunk(chunk_key(name, 0), records)
+    return b"".join([first, *(_open_chunk(chunk_key(name, index), records)[1] for index in range(1, count))])
+
+
+def chunk_count(size: int) -> int:
+    return -(-size // CHUNK_BYTES)
+
+
+def _open_chunk(key: bytes, records: Mapping[bytes, bytes]) -> tuple[int, memoryview]:
+    if key not in records:
+        raise DamagedStateError(f"the record {key.decode()} is missing")
+    try:
+        version, *_ = msgspec.msgpack.decode(records[key], type=list[msgspec.Raw])
+        if (found := msgspec.msgpack.decode(version, type=int)) > FORMAT_VERSION:
+            raise PrequentError(
+                f"The state has format version {found}; this release reads up to {FORMAT_VERSION}. Upgrade prequent."
+            )
+        _, count, checksum, part = msgspec.msgpack.decode(records[key], type=tuple[int, int, int, memoryview])
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise DamagedStateError(f"the record {key.decode()} cannot be decoded") from error
+    if found != FORMAT_VERSION or checksum != _checksum(key, count, part):
+        raise DamagedStateError(f"the record {key.decode()} fails its checksum")
+    return count, part
+
+
+def _checksum(key: bytes, count: int, part: memoryview) -> int:
+    return zlib.crc32(part, zlib.crc32(b"%b/%d" % (key, count)))
+
+
+def _as_plain(value: object) -> Any:
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+        raise TypeError(f"{type(value)} cannot be stored")
+    layout = value.dtype.descr if value.dtype.names else value.dtype.str
+    data = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+    return msgpack.ExtType(_ARRAY, msgpack.packb([layout, value.shape, data]))
+
+
+def _as_array(code: int, payload: bytes) -> Any:
+    """`frombuffer` refuses a layout that holds objects, so no stored byte is ever taken for a pointer."""
+    if code != _ARRAY:
+        raise ValueError(f"unknown extension type {code}")
+    layout, shape, data = msgpack.unpackb(payload, use_list=False)
+    return np.frombuffer(bytearray(data), np.dtype(layout if isinstance(layout, str) else list(layout))).reshape(shape)
