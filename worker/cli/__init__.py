@@ -1,0 +1,24 @@
+"""The `prequent` program. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import click
+
+from schemas.errors import PrequentError
+from worker.cli.backtest import backtest
+from worker.cli.demo import demo
+from worker.cli.feed import feed
+from worker.cli.run import run
+
+
+@click.group(commands=[demo, run, feed, backtest], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="prequent")
+def prequent() -> None:
+    """Predict each Kafka event, wait for its label, score the prediction, and only then learn."""
+
+
+def main() -> None:
+    try:
+        prequent(prog_name="prequent")
+    except PrequentError as error:
+        sys.exit(f"prequent: {error}")

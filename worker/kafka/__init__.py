@@ -1,0 +1,1 @@
+"""The Kafka runtime: clients, topics, reading, restoring and transactions around the engine."""

@@ -1,0 +1,118 @@
+"""Kafka clients: the user's properties, between our defaults and the properties that the guarantees depend on."""
+
+import uuid
+from collections.abc import Callable
+from typing import TypeVar
+
+import structlog
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
+from confluent_kafka.admin import AdminClient, ClusterMetadata
+
+from schemas.config import Config
+from schemas.errors import PrequentError
+from schemas.settings import Table
+
+CONNECT_TIMEOUT_S = 10
+
+_Client = TypeVar("_Client")
+_log = structlog.get_logger()
+
+_CONSUMER_DEFAULTS = {
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 500,
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 10,
+}
+_CONSUMER_FIXED = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "error",
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "range",
+}
+_PRODUCER_DEFAULTS = {"compression.type": "lz4", "retry.backoff.ms": 10, "batch.num.messages": 100_000}
+_PRODUCER_FIXED = {
+    "enable.idempotence": True,
+    "acks": "all",
+    "delivery.report.only.error": True,
+    # A transaction is computed in full and then queued in full.
+    "queue.buffering.max.messages": 0,
+    "queue.buffering.max.kbytes": 2**31 - 1,
+}
+_RESERVED = {*_CONSUMER_FIXED, *_PRODUCER_FIXED, "group.id", "transactional.id", "request.required.acks"}
+_REFUSALS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.FENCED_INSTANCE_ID,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    KafkaError.POLICY_VIOLATION,
+}
+
+
+def stop_if_refused(error: KafkaError, doing: str) -> None:
+    """Raise where trying again cannot help."""
+    if error.code() in _REFUSALS:
+        raise PrequentError(f"Kafka refused {doing}: {error.str()}. See docs/operations.md for what the worker needs.")
+
+
+class Clients:
+    def __init__(self, config: Config) -> None:
+        self._config, self._properties = config, config.kafka_properties
+        self._transactional_id = f"{config.name}.{uuid.uuid4()}"
+        self._connected = False
+        self._last_error = ""
+        if reserved := sorted(_RESERVED & self._properties.keys()):
+            raise PrequentError(f'kafka."{reserved[0]}" cannot be set, because the guarantees depend on it. Remove it.')
+        self.admin = self._create(AdminClient, {}, {})
+
+    def metadata(self) -> ClusterMetadata:
+        """Asks for all topics, since asking for one by name could create it."""
+        try:
+            metadata = self.admin.list_topics(timeout=CONNECT_TIMEOUT_S)
+        except KafkaException as error:
+            self.admin.poll(0)
+            raise PrequentError(
+                f"Cannot reach Kafka at {self._properties['bootstrap.servers']} within {CONNECT_TIMEOUT_S} s: "
+                f"{self._last_error or error.args[0].str()}. Check the [kafka] settings."
+            ) from error
+        self._connected = True
+        return metadata
+
+    def consumer(self) -> Consumer:
+        return self._create(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_FIXED | {"group.id": self._config.name})
+
+    def producer(self, on_failure: Callable[[KafkaError, Message], None]) -> Producer:
+        defaults = _PRODUCER_DEFAULTS | {"message.timeout.ms": 30_000}
+        return self._create(Producer, defaults, _PRODUCER_FIXED | {"on_delivery": on_failure})
+
+    def transactional_producer(self) -> Producer:
+        """Every one of a process has the same id, so initialising it ends the transaction of the one before."""
+        defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": 10_000}
+        return self._create(Producer, defaults, _PRODUCER_FIXED | {"transactional.id": self._transactional_id})
+
+    def log(self, _level: int, template: str, *arguments: object) -> None:
+        """Takes librdkafka's own log. What matters in it also comes to `_on_error`."""
+        _log.debug("librdkafka", message=template % arguments)
+
+    def _create(self, kind: Callable[[Table], _Client], defaults: Table, fixed: Table) -> _Client:
+        callbacks = {"logger": self, "error_cb": self._on_error}
+        try:
+            return kind({"client.id": "prequent"} | defaults | self._properties | fixed | callbacks)
+        except (KafkaException, TypeError, ValueError) as error:
+            cause = error.args[0].str() if isinstance(error, KafkaException) else error
+            raise PrequentError(f"The [kafka] settings are not valid: {cause}.") from error
+
+    def _on_error(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_error = error.str()
+            if self._connected:
+                _log.warning("kafka error", error=error.str())

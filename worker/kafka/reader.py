@@ -1,0 +1,173 @@
+"""Reading partitions into their backlogs, and knowing when one is drained.
+
+The reader is a consumer of its own, outside the group. So it can fetch one partition's state beside another's inputs,
+and a rebalance does not disturb the partitions that stay.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import structlog
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from schemas.errors import PrequentError
+from worker.engine.merge import Backlog, Records
+from worker.kafka.clients import Clients, stop_if_refused
+from worker.kafka.offsets import Place, request_offsets
+
+PROBE_EVERY_S = 0.5
+FRESH_S = 3.0
+"""An input counts as drained for this long after the request that showed where it ends."""
+BACKLOG_BYTES = 256 * 1024 * 1024
+"""Shared by all inputs. One that is held back with more than its share is paused."""
+
+_RECORD_OVERHEAD_BYTES = 120
+_log = structlog.get_logger()
+
+
+@dataclass
+class Input:
+    backlog: Backlog
+    end: int = 0
+    """The furthest that the partition is known to reach."""
+    probed_end: int = 0
+    probed_at: float = -math.inf
+    record_bytes: float = 0.0
+    paused: bool = False
+
+
+@dataclass
+class StateLog:
+    """The latest value of each key, as far as it has been read."""
+
+    records: dict[bytes, bytes]
+    read_to: int = 0
+
+
+class Reader:
+    def __init__(self, clients: Clients) -> None:
+        self._admin, self._consumer = clients.admin, clients.consumer()
+        self._sinks: dict[Place, Input | StateLog] = {}
+        self._probe: dict[Place, Future[Any]] = {}
+        self._probe_sent_at = -math.inf
+
+    def read_input(self, place: Place, backlog: Backlog) -> Input:
+        sink = Input(backlog)
+        self._open(place, backlog.read_to, sink)
+        self._probe, self._probe_sent_at = {}, -math.inf
+        return sink
+
+    def read_state(self, place: Place) -> StateLog:
+        sink = StateLog({})
+        self._open(place, OFFSET_BEGINNING, sink)
+        return sink
+
+    def release(self, place: Place) -> None:
+        if (sink := self._sinks.pop(place, None)) is not None:
+            if isinstance(sink, Input) and sink.paused:
+                self._consumer.resume([TopicPartition(*place)])  # A pause would outlast the assignment.
+            self._consumer.incremental_unassign([TopicPartition(*place)])
+
+    def poll(self, limit: int, wait_s: float) -> None:
+        """Take in what has arrived, waiting only if nothing has."""
+        messages = self._consumer.consume(limit, 0)
+        if not messages and wait_s and (first := self._consumer.poll(wait_s)) is not None:
+            messages = [first, *self._consumer.consume(limit, 0)]
+        sources = zip(
+            map(Message.topic, messages), map(Message.partition, messages), map(Message.error, messages), strict=True
+        )
+        start = 0
+        for (topic, partition, error), group in groupby(sources):
+            run = messages[start : start + len(list(group))]
+            start += len(run)
+            self._deliver((topic or "", partition or 0), error, run)
+        self._update_inputs()
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _open(self, place: Place, offset: int, sink: Input | StateLog) -> None:
+        self._sinks[place] = sink
+        self._consumer.incremental_assign([TopicPartition(*place, offset)])
+
+    def _deliver(self, place: Place, error: KafkaError | None, run: list[Message]) -> None:
+        sink, last_offset = self._sinks.get(place), run[-1].offset() or 0
+        if error is not None and error.code() != KafkaError._PARTITION_EOF:
+            _on_error(place, error)
+        elif isinstance(sink, StateLog):
+            sink.read_to = last_offset + (error is None)
+            for message in run if error is None else ():
+                key, value = message.key() or b"", message.value()
+                if value is None:
+                    sink.records.pop(key, None)
+                else:
+                    sink.records[key] = value
+        elif sink and error is not None:
+            # Transaction markers and aborted records take offsets, so only this tells that the end was reached.
+            sink.backlog.read_to = max(sink.backlog.read_to, last_offset)
+            sink.end = max(sink.probed_end, last_offset)
+        elif sink:
+            records = _records(run)
+            sink.backlog.add(records)
+            sink.record_bytes = _RECORD_OVERHEAD_BYTES + sum(map(len, filter(None, records.values))) / len(run)
+            sink.end = max(sink.end, self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[1])
+
+    def _update_inputs(self) -> None:
+        inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
+        self._admin.poll(0)
+        self._probe_ends(inputs)
+        now = time.monotonic()
+        for place, sink in inputs.items():
+            sink.backlog.drained = sink.backlog.read_to >= sink.end and now - sink.probed_at < FRESH_S
+            share = len(sink.backlog) * sink.record_bytes * len(inputs) / BACKLOG_BYTES
+            if share < 0.5 if sink.paused else share > 1:
+                switch: Callable[[list[TopicPartition]], None] = (
+                    self._consumer.resume if sink.paused else self._consumer.pause
+                )
+                switch([TopicPartition(*place)])
+                sink.paused = not sink.paused
+
+    def _probe_ends(self, inputs: dict[Place, Input]) -> None:
+        """A consumer that hears nothing cannot tell a quiet partition from an unreachable one, so ask."""
+        for place in [place for place, future in self._probe.items() if future.done()]:
+            future = self._probe.pop(place)
+            if place in inputs and future.exception() is None:
+                sink = inputs[place]
+                sink.probed_end, sink.probed_at = future.result().offset, self._probe_sent_at
+                sink.end = max(sink.end, sink.probed_end)
+        if inputs and not self._probe and time.monotonic() - self._probe_sent_at >= PROBE_EVERY_S:
+            self._probe_sent_at = time.monotonic()
+            self._probe = request_offsets(self._admin, inputs, OffsetSpec.latest())
+
+
+def _records(run: list[Message]) -> Records:
+    first, last = run[0].offset() or 0, run[-1].offset() or 0
+    dense = last - first == len(run) - 1
+    offsets = np.arange(first, last + 1) if dense else np.fromiter(map(Message.offset, run), np.int64, len(run))
+    timestamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run))
+    return Records(list(map(Message.key, run)), list(map(Message.value, run)), offsets, timestamps)
+
+
+def _on_error(place: Place, error: KafkaError) -> None:
+    source = f'"{place[0]}", partition {place[1]}'
+    if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
+        raise PrequentError(
+            f"Records of {source} were deleted before they were read ({error.str()}). "
+            "Raise the topic's retention, and choose another name to start a new deployment."
+        )
+    stop_if_refused(error, f"to read {source}")
+    if error.fatal() or error.code() in (
+        KafkaError._UNKNOWN_PARTITION,
+        KafkaError._NOT_IMPLEMENTED,
+        KafkaError._BAD_COMPRESSION,
+    ):
+        raise PrequentError(f"Cannot read {source}: {error.str()}.")
+    _log.warning("read failed", topic=place[0], partition=place[1], error=error.str())

@@ -1,0 +1,109 @@
+"""Checking the input topics, and creating the output topics where that is allowed."""
+
+import time
+from collections.abc import Sequence
+from itertools import repeat
+
+import structlog
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, ResourceType
+
+from schemas.config import Config
+from schemas.errors import PrequentError
+from schemas.settings import suggestion
+from worker.kafka.clients import CONNECT_TIMEOUT_S, Clients
+
+# The cleaner skips the segment that is being written, so segments must roll for old state to leave.
+STATE_TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(128 * 1024 * 1024)}
+
+_log = structlog.get_logger()
+
+
+def partition_counts(clients: Clients) -> dict[str, int]:
+    return {name: len(topic.partitions) for name, topic in clients.metadata().topics.items() if topic.partitions}
+
+
+def input_partitions(config: Config, counts: dict[str, int], cure: str = "Create it, or correct the setting.") -> int:
+    """How many partitions both inputs have."""
+    for setting, topic in zip(("features.topic", "labels.topic"), config.input_topics, strict=True):
+        if topic not in counts:
+            hint = suggestion(topic, counts)
+            raise PrequentError(
+                f'{setting}: the topic "{topic}" does not exist, or this client may not see it. '
+                + (f"{hint} If not: {cure}" if hint.endswith("?") else cure)
+            )
+    features, labels = (counts[topic] for topic in config.input_topics)
+    if features != labels:
+        raise PrequentError(
+            f'"{config.features.topic}" has {features} partitions and "{config.labels.topic}" has {labels}, so a label '
+            "would not reach its event. Point features.topic and labels.topic at topics that are partitioned alike."
+        )
+    return features
+
+
+def prepare_topics(config: Config, clients: Clients) -> None:
+    counts = partition_counts(clients)
+    partitions = input_partitions(config, counts)
+    create_topics(config, clients, [topic for topic in config.output_topics if topic not in counts], partitions)
+    if config.state_topic in counts:
+        _check_compacted(config, clients)
+    if counts.get(config.state_topic, partitions) < partitions:
+        _widen_state(config, clients, partitions)
+
+
+def create_topics(config: Config, clients: Clients, names: Sequence[str], partitions: int) -> None:
+    if not names:
+        return
+    configs = {config.state_topic: STATE_TOPIC_CONFIG}
+    wanted = [NewTopic(name, partitions, config=configs.get(name, {})) for name in names]
+    for name, future in clients.admin.create_topics(wanted, request_timeout=CONNECT_TIMEOUT_S).items():
+        try:
+            future.result()
+            _log.info("topic created", topic=name, partitions=partitions)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                policy = (
+                    f", and {config.state_topic} with cleanup.policy=compact" if config.state_topic in names else ""
+                )
+                raise PrequentError(
+                    f'Cannot create the topic "{name}": {error.args[0].str()} '
+                    f"Have {', '.join(names)} created with {partitions} partitions{policy}."
+                ) from error
+    _await_partitions(clients, names, partitions)
+
+
+def _widen_state(config: Config, clients: Clients, partitions: int) -> None:
+    try:
+        clients.admin.create_partitions([NewPartitions(config.state_topic, partitions)])[config.state_topic].result()
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.INVALID_PARTITIONS:  # Another worker was first.
+            raise PrequentError(
+                f'"{config.state_topic}" needs {partitions} partitions, as the inputs have, and they cannot be added: '
+                f"{error.args[0].str()}"
+            ) from error
+    _await_partitions(clients, [config.state_topic], partitions)
+
+
+def _await_partitions(clients: Clients, names: Sequence[str], partitions: int) -> None:
+    """Brokers learn of a change a moment after the controller has confirmed it."""
+    deadline = time.monotonic() + CONNECT_TIMEOUT_S
+    while min(map(partition_counts(clients).get, names, repeat(0))) < partitions:
+        if time.monotonic() > deadline:
+            raise PrequentError(
+                f"{', '.join(names)} did not appear with {partitions} partitions. May this client see them?"
+            )
+        time.sleep(0.05)
+
+
+def _check_compacted(config: Config, clients: Clients) -> None:
+    resource = ConfigResource(ResourceType.TOPIC, config.state_topic)
+    try:
+        settings = clients.admin.describe_configs([resource], request_timeout=CONNECT_TIMEOUT_S)[resource].result()
+    except KafkaException as error:
+        _log.warning("cannot check that the state topic is compacted", error=error.args[0].str())
+        return
+    if (policy := settings["cleanup.policy"].value) != "compact":
+        raise PrequentError(
+            f'"{config.state_topic}" has cleanup.policy={policy}, so retention would delete models and waiting rows. '
+            "Set cleanup.policy=compact on it."
+        )

@@ -1,0 +1,101 @@
+"""One transaction for predictions, dead letters, metrics, state and input offsets (rule 8)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import structlog
+from confluent_kafka import KafkaException, Producer, TopicPartition
+
+from schemas.config import Config
+from schemas.formats import FORMATS
+from schemas.outputs import DeadLetter, Prediction, Report
+from worker.engine.partition import Predictions
+from worker.kafka.clients import Clients, stop_if_refused
+from worker.state.journal import StateRecord
+
+DEAD_LETTER_BYTES = 900_000
+"""A larger original is left out of its dead letter, whose headers say where to find it."""
+
+_DEAD_LETTER_HEADERS = ("reason", "detail", "topic", "partition", "offset")
+_log = structlog.get_logger()
+
+
+@dataclass
+class Writes:
+    """One partition's share of a transaction."""
+
+    partition: int
+    state: list[StateRecord] = field(default_factory=list)
+    predictions: list[dict[str, bytes | None]] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+    offsets: list[TopicPartition] = field(default_factory=list)
+
+
+def encode_predictions(config: Config, made: Predictions) -> list[dict[str, bytes | None]]:
+    encode = FORMATS[config.predictions.format or config.features.format].encode
+    values = map(encode, map(Prediction, made.ids, made.labels, made.scores, repeat(made.model), made.learned))
+    return [{"key": key, "value": value} for key, value in zip(made.keys, values, strict=True)]
+
+
+class Transactions:
+    def __init__(self, config: Config, clients: Clients, partition_counts: dict[str, int]) -> None:
+        self._config, self._clients, self._counts = config, clients, partition_counts
+        self._producer = clients.transactional_producer()
+        self._ready = False
+
+    def prepare(self) -> bool:
+        """Get ready to commit, which also settles a transaction that failed. False if that needs another try."""
+        if not self._ready:
+            try:
+                self._producer.init_transactions(1.0)
+                self._ready = True
+            except KafkaException as error:
+                stop_if_refused(error.args[0], "transactions")
+                if not error.args[0].retriable():
+                    self._replace_producer(error)
+        return self._ready
+
+    def commit(self, writes: Sequence[Writes], group_metadata: object) -> bool:
+        """False if it failed or may have: then only the state topic can tell where these partitions stand."""
+        producer = self._producer
+        try:
+            producer.begin_transaction()
+            for share in writes:
+                self._produce(producer, share)
+            # Offsets go into every transaction, moved or not: only they make the group fence a former owner.
+            producer.send_offsets_to_transaction([each for share in writes for each in share.offsets], group_metadata)
+            producer.commit_transaction()
+        except KafkaException as error:
+            stop_if_refused(error.args[0], "a transaction")
+            self._replace_producer(error)
+        return self._ready
+
+    def _replace_producer(self, error: KafkaException) -> None:
+        _log.warning("transaction failed", error=error.args[0].str())
+        self._producer.purge(blocking=False)
+        self._producer, self._ready = self._clients.transactional_producer(), False
+
+    def _produce(self, producer: Producer, share: Writes) -> None:
+        config = self._config
+
+        def partition_of(topic: str) -> int:
+            return share.partition % self._counts[topic]
+
+        for key, value in share.state:
+            producer.produce(config.state_topic, value, key, share.partition)
+        if share.predictions:
+            topic = config.predictions_topic
+            if producer.produce_batch(topic, share.predictions, partition_of(topic)) < len(share.predictions):
+                raise KafkaException(next(record["_error"] for record in share.predictions if "_error" in record))
+        for letter in share.dead_letters:
+            headers: dict[str, Any] = {name: str(getattr(letter, name)) for name in _DEAD_LETTER_HEADERS}
+            fits = len(letter.key or b"") + len(letter.value or b"") <= DEAD_LETTER_BYTES
+            topic, original = config.dead_letters_topic, (letter.value, letter.key) if fits else (None, None)
+            producer.produce(topic, *original, partition_of(topic), headers=headers)
+        for report in share.reports:
+            topic, key = config.metrics_topic, f"{report.partition}/{report.model}".encode()
+            producer.produce(topic, msgspec.json.encode(report), key, partition_of(topic))

@@ -1,0 +1,1 @@
+"""Playing a table of labelled rows as events and late labels: into the engine, or into Kafka."""

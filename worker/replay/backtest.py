@@ -1,0 +1,71 @@
+"""The engine on a file, with no Kafka."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from schemas.config import Config
+from schemas.outputs import DeadLetter, Report
+from worker.engine.join import NEVER
+from worker.engine.merge import Records
+from worker.engine.partition import Output, Partition
+from worker.engine.reports import add_reports, reports_of
+from worker.replay.records import Sent, slices
+from worker.replay.timeline import TimedRows, Timeline
+
+BLOCK_ROWS = 16_384
+
+
+class Predicted(NamedTuple):
+    """Some rows, in stream order, and what was predicted for each."""
+
+    rows: TimedRows
+    predictions: list[Any]
+    scores: list[float | None]
+
+
+class Backtest:
+    def __init__(self, config: Config, timeline: Timeline, partitions: int) -> None:
+        join = config.join if config.join.timeout else replace(config.join, timeout=f"{timeline.longest_wait_ms}ms")
+        features, labels = replace(config.features, format="msgpack"), replace(config.labels, format="msgpack")
+        self._config, self._timeline = replace(config, join=join, features=features, labels=labels), timeline
+        self._partitions = [Partition(self._config, number) for number in range(partitions)]
+        self.first_dead_letters: dict[str, DeadLetter] = {}
+        """By reason. The offset is the row's place in the stream."""
+
+    def run(self) -> Iterator[Predicted]:
+        for rows, events, labels in slices(self._timeline, self._config, len(self._partitions), BLOCK_ROWS):
+            predictions, scores = np.full((2, len(events.keys)), None, object)
+            for partition in self._partitions:
+                for backlog, sent in zip(partition.merger.inputs, (events, labels), strict=True):
+                    backlog.add(_records(sent.where(sent.partitions == partition.number)))
+                    backlog.drained = True
+                for output in self._drain(partition):
+                    places = output.predictions.offsets - (events.positions[0] if rows else 0)
+                    predictions[places], scores[places] = output.predictions.labels, output.predictions.scores
+            if rows:
+                yield Predicted(rows, predictions.tolist(), scores.tolist())
+
+    def finish(self) -> list[Report]:
+        """Fire the remaining time-outs. Return a report for each model, over all partitions."""
+        return [add_reports(of_model) for of_model in zip(*map(self._finish, self._partitions), strict=True)]
+
+    def _drain(self, partition: Partition) -> Iterator[Output]:
+        while output := partition.step(NEVER):
+            for letter in output.dead_letters:
+                self.first_dead_letters.setdefault(letter.reason, letter)
+            yield output
+
+    def _finish(self, partition: Partition) -> list[Report]:
+        join, end_ms = self._config.join, partition.merger.now_ms
+        partition.join.declare_complete()
+        partition.merger.tick(end_ms + join.life_ms + 1)
+        list(self._drain(partition))
+        # A rolling window that is a duration ends with the last score, not with the wait that follows it.
+        return reports_of(partition, end_ms + (0 if join.default_label is None else join.timeout_ms))
+
+
+def _records(sent: Sent) -> Records:
+    return Records(sent.keys.tolist(), sent.values.tolist(), sent.positions, sent.times)

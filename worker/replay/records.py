@@ -1,0 +1,131 @@
+"""From timed rows to the records of the two input topics. `backtest`, `feed` and `demo` all get theirs here."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from learners.arrays import Ragged, span
+from learners.compiled import Array, kernel
+from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Input
+from schemas.errors import PrequentError
+from schemas.events import Faults, convert_each, id_text
+from schemas.formats import FORMATS
+from worker.engine.classes import class_name
+from worker.engine.tape import byte_rows
+from worker.replay.timeline import TimedRows, Timeline
+
+
+class Sent(NamedTuple):
+    """Records of one input in time order, as columns. `positions` are those of their rows."""
+
+    keys: Array
+    values: Array
+    positions: Array
+    times: Array
+    partitions: Array
+
+    def where(self, chosen: Array) -> "Sent":
+        return Sent(*(column[chosen] for column in self))
+
+
+class Slice(NamedTuple):
+    """A stretch of the stream: no later record merges before any of these."""
+
+    rows: TimedRows | None
+    events: Sent
+    labels: Sent
+
+
+def slices(timeline: Timeline, config: Config, partitions: int, most_rows: int) -> Iterator[Slice]:
+    nothing = waiting = Sent(*(np.empty(0, kind) for kind in (object, object, int, int, int)))
+    for rows in timeline.blocks(most_rows):
+        keys = _keys(rows)
+        routes = np.empty(len(keys), np.int64)
+        _route(byte_rows(keys), partitions, routes)
+        values = _encode(config.features, rows.ids, config.features.values, rows.features)
+        events = Sent(_objects(keys), values, rows.positions, rows.times, routes)
+        waiting = Sent(*map(np.concatenate, zip(waiting, _labels(rows, events, config), strict=True)))
+        waiting = waiting.where(np.argsort(waiting.times, kind="stable"))
+        due = waiting.times < rows.times[-1]
+        yield Slice(rows, events, waiting.where(due))
+        waiting = waiting.where(~due)
+    yield Slice(None, nothing, waiting)
+
+
+def _keys(rows: TimedRows) -> list[bytes]:
+    faults: Faults = {}
+    keys = convert_each(id_text, rows.ids, b"", faults)
+    for at, fault in faults.items():
+        raise PrequentError(
+            f"Row {rows.positions[at] + 1} of the data: {fault.detail}. Choose another column with --id."
+        )
+    return keys
+
+
+def _labels(rows: TimedRows, events: Sent, config: Config) -> Sent:
+    mapping, arrives = config.labels, rows.label_times >= 0
+    if mapping.constant is not None:
+        wanted = class_name(mapping.constant)
+        arrives &= [label is not None and class_name(label) == wanted for label in rows.labels]
+    values = _encode(mapping, rows.ids, mapping.value_path, rows.labels)
+    return events._replace(values=values, times=rows.label_times).where(arrives)
+
+
+def _encode(mapping: Input, ids: list[Any], path: str | None, payloads: list[Any]) -> Array:
+    """Records with the id and the payload where the mapping looks for them."""
+    fields: dict[str, Sequence[Any]] = {id_path: ids for id_path in mapping.id_paths if id_path != RECORD_KEY}
+    prefix = "" if path == WHOLE_RECORD else f"{path}."
+    if inside := [id_path for id_path in fields if id_path.startswith(prefix)]:
+        payloads = msgspec.to_builtins(payloads)
+        for id_path in inside:
+            for payload, value in zip(payloads, fields.pop(id_path), strict=True):
+                _put(payload, id_path.removeprefix(prefix).split("."), value)
+    records = payloads if path == WHOLE_RECORD else _nest(fields | ({path: payloads} if path else {}), len(ids))
+    return _objects(list(map(FORMATS[mapping.format].encode, records)))
+
+
+def _put(record: dict[str, Any], names: list[str], value: object) -> None:
+    for name in names[:-1]:
+        if not isinstance(record.get(name), dict):
+            record[name] = {}
+        record = record[name]
+    record[names[-1]] = value
+
+
+def _nest(fields: dict[str, Sequence[Any]], count: int) -> Sequence[Any]:
+    """An object for each row, from columns named by dotted paths."""
+    columns: dict[str, Sequence[Any]] = {}
+    for name in dict.fromkeys(path.split(".")[0] for path in fields):
+        inner = {
+            path.removeprefix(f"{name}."): column for path, column in fields.items() if path.startswith(f"{name}.")
+        }
+        columns[name] = _nest(inner, count) if inner else fields[name]
+    renamed = {f"field{number}": name for number, name in enumerate(columns)}
+    record = msgspec.defstruct("Record", list(renamed), rename=renamed, gc=False)
+    return list(map(record, *columns.values())) if columns else [record()] * count
+
+
+def _objects(items: list[bytes]) -> Array:
+    return np.fromiter(items, object, len(items))
+
+
+@kernel
+def _route(keys: Ragged, partitions: int, routes: Array) -> None:
+    """The partitions that Kafka's Java client chooses: MurmurHash2 of the key."""
+    multiplier, low_bits = 0x5BD1E995, 0xFFFFFFFF
+    for at in range(len(routes)):
+        key = keys.items[span(keys, at)]
+        state = 0x9747B28C ^ len(key)
+        for start in range(0, len(key), 4):
+            word: Any = 0
+            for byte in key[start : start + 4][::-1]:
+                word = word << 8 | np.int64(byte)
+            if start + 4 <= len(key):
+                word = word * multiplier & low_bits
+                state = (state * multiplier ^ (word ^ word >> 24) * multiplier) & low_bits
+            else:
+                state = (state ^ word) * multiplier & low_bits
+        state = (state ^ state >> 13) * multiplier & low_bits
+        routes[at] = ((state ^ state >> 15) & 0x7FFFFFFF) % partitions
