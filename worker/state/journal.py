@@ -25,7 +25,7 @@ StateRecord = tuple[bytes, bytes | None]
 _FIRST_CHUNK = re.compile(rb"(snapshot|segment)/(\d{1,18})/0")
 
 
-class Listed(Struct, array_like=True):
+class Listed(Struct):
     name: str
     chunks: int
     last_row: int
