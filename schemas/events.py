@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -133,7 +134,8 @@ class _Envelope:
         self, keys: Sequence[bytes | None], values: Sequence[Any], faults: Faults
     ) -> tuple[dict[str, Sequence[Any]], Sequence[Any], list[bytes]]:
         records = convert_each(self._to_msgpack, values, b"", faults) if self._to_msgpack else values
-        columns = self._pick(records, faults) | {WHOLE_RECORD: records}
+        columns = self._pick(records, faults)
+        columns[WHOLE_RECORD] = [record or b"" for record in records] if faults else records
         for at, fault in faults.items():
             if not values[at]:
                 faults[at] = BadRecordError("empty", "the record has no value")
@@ -167,13 +169,13 @@ class _Picker:
     def __init__(self, required: dict[str, Any], optional: dict[str, Any] | None = None) -> None:
         self._types = required | (optional or {})
         self._required = required
-        self._attributes: dict[str, str] = {}
+        self._getters: dict[str, Callable[[Any], Any]] = {}
         record_type, self._blank = self._build("", "")
         self._decode: Callable[[bytes], Any] = msgspec.msgpack.Decoder(record_type).decode
 
     def __call__(self, records: Sequence[bytes], faults: Faults) -> dict[str, Sequence[Any]]:
         decoded = convert_each(self._decode, records, self._blank, faults)
-        return {path: list(map(attrgetter(attribute), decoded)) for path, attribute in self._attributes.items()}
+        return {path: list(map(getter, decoded)) for path, getter in self._getters.items()}
 
     def _build(self, prefix: str, attribute_prefix: str) -> tuple[type, Any]:
         """The struct for the object at `prefix`, and an instance that stands in for a bad record."""
@@ -192,9 +194,16 @@ class _Picker:
                 raise PrequentError(f'"{path}" cannot be a value and also contain "{inner[0]}".')
             else:
                 kind, blank = self._types[path], b"" if self._types[path] is msgspec.Raw else None
-                self._attributes[path] = attribute_prefix + attribute
+                nullable_parent = prefix and path not in self._required
+                self._getters[path] = (_through_nulls if nullable_parent else attrgetter)(attribute_prefix + attribute)
             needed = not self._required.keys().isdisjoint([path, *inner])
-            fields.append((attribute, kind) if needed else (attribute, kind, blank))
+            fields.append((attribute, kind) if needed else (attribute, kind | None, blank))
             blanks[attribute] = blank
         struct = msgspec.defstruct("Record", fields, rename=renamed, kw_only=True, frozen=True, gc=False)
         return struct, struct(**blanks)
+
+
+def _through_nulls(attributes: str) -> Callable[[Any], Any]:
+    """`attrgetter`, but None where an object on the way is."""
+    names = attributes.split(".")
+    return lambda record: reduce(lambda parent, name: getattr(parent, name, None), names, record)

@@ -65,6 +65,9 @@ def parse_settings(table: Table, kind: type[_Settings], key: str = "") -> _Setti
 
 def _check_names(value: object, expected: msgspec.inspect.Type, key: str) -> None:
     """Refuse the keys and choices that do not exist; msgspec would too, but without a suggestion."""
+    if isinstance(expected, msgspec.inspect.UnionType) and value is not None:
+        options = [option for option in expected.types if not isinstance(option, msgspec.inspect.NoneType)]
+        expected = options[0] if len(options) == 1 else expected
     if isinstance(expected, msgspec.inspect.LiteralType) and value not in expected.values:
         raise PrequentError(f'{key} cannot be "{value}". {suggestion(str(value), map(str, expected.values))}')
     if isinstance(expected, msgspec.inspect.StructType) and isinstance(value, dict):
