@@ -35,20 +35,20 @@ class GuardState(Struct):
 class Guard:
     def __init__(self, name: str, mapping: Input, partition: int) -> None:
         self._name, self._mapping, self._partition = name, mapping, partition
+        self._last_fault: BadRecordError | None = None
         self.state = GuardState()
 
     def note(self, records: int, faults: Faults) -> None:
         before, recent = self.state, self.state.recent_bad.copy()
         checks: dict[int, BadRecordError | None] = {AT_LEAST: None} if 0 < AT_LEAST - before.seen <= records else {}
         checks |= {before.seen + at + 1: fault for at, fault in faults.items()}
-        last_fault = None
         for serial, fault in sorted(checks.items()):
             if fault:
                 recent.append(serial)
-                last_fault = fault
+                self._last_fault = fault
             bad, window = len(recent) - bisect_right(recent, serial - RECENT), min(serial, RECENT)
             if serial >= AT_LEAST and bad > self._mapping.max_bad_share * window:
-                raise PrequentError(self._explain(bad, window, last_fault))
+                raise PrequentError(self._explain(bad, window, self._last_fault))
         seen = before.seen + records
         self.state = GuardState(seen, recent[bisect_right(recent, seen - RECENT) :], before.bad + len(faults))
 

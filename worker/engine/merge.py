@@ -161,7 +161,7 @@ def _merge(
 def _head(stamps: Array, latest: int, drained: bool, wall_ms: int) -> tuple[int, bool]:
     """The time at which an input's next record merges, and whether its own timestamp was found wrong.
 
-    `latest` is the largest time before it on this input. Raising a record to that changes no merged order.
+    `latest` is the time at which the record before it on this input merged.
     """
     if len(stamps) == 0:
         return _EMPTY if drained else _UNDECIDED, False
@@ -173,4 +173,4 @@ def _head(stamps: Array, latest: int, drained: bool, wall_ms: int) -> tuple[int,
             return _UNDECIDED, False
         if len(stamps) > 1 and 0 <= stamps[1] < stamp - TOLERANCE_MS:
             return latest, True
-    return max(stamp, latest), False
+    return stamp, False
