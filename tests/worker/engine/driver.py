@@ -1,0 +1,117 @@
+"""Running a partition as the Kafka runtime does, on topics that are lists and a state topic that is a dictionary."""
+
+import msgpack
+import numpy as np
+
+from schemas.config import Config
+from schemas.formats import FORMATS
+from schemas.settings import parse_settings
+from tests.worker.engine.reference import Letter, Prediction, Record
+from worker.engine.merge import FEATURES, LABELS, SIDES, Records
+from worker.engine.partition import Partition
+from worker.engine.reports import reports_of
+from worker.state.journal import Journal
+
+START_MS = 1_700_000_000_000
+WALL_MS = START_MS + 10**10
+
+
+def configure(task="binary", **tables):
+    tables["features"] = {"topic": "events"} | tables.get("features", {})
+    tables["labels"] = {"topic": "labels"} | tables.get("labels", {})
+    tables["join"] = {"timeout": "1s"} | tables.get("join", {})
+    return parse_settings({"task": task} | tables, Config)
+
+
+class Driver:
+    def __init__(self, config, tombstones=True, number=0):
+        self.config, self.partition, self.journal = config, Partition(config, number), Journal()
+        self.topics, self.state = ([], []), {}
+        self.predictions, self.dead_letters, self.steps = [], [], 0
+        self._tombstones, self._read, self._unsaved_tick = tombstones, [0, 0], 0
+
+    def write(self, side, value, timestamp, key=None):
+        """Bytes and None go as they are. Offsets have gaps, as they do on a topic written in transactions."""
+        if not isinstance(value, bytes | None):
+            is_json = (self.config.features, self.config.labels)[side].format == "json"
+            value = FORMATS["json"].encode(value) if is_json else msgpack.packb(value)
+        self.topics[side].append(Record(key, value, timestamp, 2 * len(self.topics[side])))
+        self.partition.merger.inputs[side].drained = False
+        return self
+
+    def event(self, name, at_ms=0, **features):
+        return self.write(FEATURES, {"id": name, "features": features or {"x": 1}}, START_MS + at_ms)
+
+    def label(self, name, label, at_ms=0, **others):
+        return self.write(LABELS, {"id": name, "label": label} | others, START_MS + at_ms)
+
+    def read(self, side, count=None):
+        backlog, records = self.partition.merger.inputs[side], self.topics[side][self._read[side] :][:count]
+        keys, values, timestamps, offsets = ([record[at] for record in records] for at in range(4))
+        backlog.add(Records(keys, values, np.array(offsets, np.int64), np.array(timestamps, np.int64)))
+        self._read[side] += len(records)
+        backlog.drained = self._read[side] == len(self.topics[side])
+
+    def step(self, limit=None):
+        if self.partition.reconfigured:
+            self.snapshot()
+        output = self.partition.step(WALL_MS, limit)
+        if output:
+            self._commit(self.journal.append(output.segment))
+            made = output.predictions
+            self.predictions += map(Prediction, made.keys, made.ids, made.labels, made.scores, made.learned)
+            self.dead_letters += [Letter(*map(each.__getattribute__, Letter._fields)) for each in output.dead_letters]
+            self.steps += 1
+        return output
+
+    def drain(self, limit=None):
+        for side in SIDES:
+            self.read(side)
+        while self.step(limit):
+            pass
+        return self
+
+    def tick(self, elapsed_ms):
+        self._unsaved_tick = self.partition.merger.now_ms + elapsed_ms
+        self.partition.merger.tick(self._unsaved_tick)
+        return self.drain()
+
+    def snapshot(self):
+        self._commit(self.journal.snapshot(self.partition))
+        return self
+
+    def restart(self, config=None):
+        """Lose all but the state topic. A tick that no commit holds happens again."""
+        self.config, self.journal, number = config or self.config, Journal(), self.partition.number
+        if self.state:
+            self.partition = self.journal.restore(self.config, number, self.state)
+        else:
+            self.partition = Partition(self.config, number)
+        self.partition.merger.tick(self._unsaved_tick)
+        offsets = self.partition.stored_offsets
+        self._read = [sum(record.offset < offsets[side] for record in self.topics[side]) for side in SIDES]
+        return self
+
+    @property
+    def reports(self):
+        return {report.model: report for report in reports_of(self.partition)}
+
+    @property
+    def report(self):
+        return reports_of(self.partition)[0]
+
+    @property
+    def counters(self):
+        return {name: count for name, count in self.report.join.items() if count}
+
+    @property
+    def reasons(self):
+        return [letter.reason for letter in self.dead_letters]
+
+    def _commit(self, records):
+        self._unsaved_tick = 0
+        for key, value in records:
+            if value is not None:
+                self.state[key] = value
+            elif self._tombstones:
+                del self.state[key]

@@ -1,0 +1,96 @@
+"""The compiled walk through msgpack against a plain one through the decoded values."""
+
+import struct
+
+import msgpack
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from schemas.config import Features
+from tests.worker.engine.plain_features import flatten
+from worker.engine.columns import Columns
+
+INTEGER_TAGS = dict(zip("BHIQbhiq", range(0xCC, 0xD4), strict=True))
+NAMES = ["a", "b", "é", "", "a.a", "a.b", "a.0", "b.1", "0", "7", "-1"]
+
+
+def sized(tags, size, short_tag=None, short_limit=0):
+    """Every header that can announce this size, the wasteful ones included."""
+    wide = [bytes([tag]) + struct.pack(">" + code, size) for code, tag in tags.items() if code != "B" or size < 256]
+    return st.sampled_from(wide + ([bytes([short_tag + size])] if size < short_limit else []))
+
+
+def with_header(tags, short_tag=None, short_limit=0):
+    return lambda data: sized(tags, len(data), short_tag, short_limit).map(lambda header: header + data)
+
+
+def integers_of(code):
+    bits = 8 * struct.calcsize(">" + code)
+    low = -(2 ** (bits - 1)) if code.islower() else 0
+    numbers = st.integers(low, low + 2**bits - 1) | st.sampled_from([low, low + 2**bits - 1])
+    return numbers.map(lambda number: bytes([INTEGER_TAGS[code]]) + struct.pack(">" + code, number))
+
+
+def strings(texts):
+    return texts.map(str.encode).flatmap(with_header({"B": 0xD9, "H": 0xDA, "I": 0xDB}, 0xA0, 32))
+
+
+def containers(values):
+    keys = strings(st.sampled_from(NAMES[:5])) | st.sampled_from([7, -1, 2**64 - 1]).map(msgpack.packb)
+    pairs = st.lists(st.tuples(keys, values), max_size=4, unique_by=lambda pair: msgpack.unpackb(pair[0]))
+
+    def joined(tags, short_tag):
+        return lambda items: sized(tags, len(items), short_tag, 16).map(lambda header: header + b"".join(items))
+
+    maps = pairs.map(lambda found: [key + value for key, value in found]).flatmap(joined({"H": 0xDE, "I": 0xDF}, 0x80))
+    return maps | st.lists(values, max_size=4).flatmap(joined({"H": 0xDC, "I": 0xDD}, 0x90))
+
+
+def leaves(floats):
+    extensions = st.sampled_from([0, 1, 2, 3, 4, 8, 16, 300, 70_000]).map(
+        lambda size: msgpack.ExtType(5, b"\x91" * size)
+    )
+    return st.one_of(
+        *map(integers_of, INTEGER_TAGS),
+        (st.none() | st.booleans() | st.integers(-32, 127) | floats(64) | extensions).map(msgpack.packb),
+        floats(32).map(lambda number: b"\xca" + struct.pack(">f", number)),
+        strings(st.text(max_size=40)),
+        st.binary(max_size=5).flatmap(with_header({"B": 0xC4, "H": 0xC5, "I": 0xC6})),
+    )
+
+
+def records(floats):
+    return st.lists(containers(st.recursive(leaves(floats), containers, max_leaves=8)), min_size=1, max_size=3)
+
+
+def assert_flattened_alike(packed, **rules):
+    columns, faults, numbering = Columns(Features(**rules)), {}, {}
+    rows = columns.flatten(packed, faults)
+    assert faults == {}
+    for at, record in enumerate(packed):
+        named = flatten(msgpack.unpackb(record, strict_map_key=False), **rules)
+        expected = [(numbering.setdefault(column, len(numbering)), value) for column, value in named]
+        assert rows.items[rows.bounds[at] : rows.bounds[at + 1]].tolist() == sorted(expected, key=lambda pair: pair[0])
+    assert columns.names() == list(numbering)
+
+
+some_names = st.lists(st.sampled_from([name for name in NAMES if name]), max_size=2).map(tuple)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(records(lambda width: st.floats(width=width)))
+def test_any_msgpack_is_flattened_as_plain_python_would(packed):
+    assert_flattened_alike(packed)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(records(lambda _: st.sampled_from([-3.0, -0.0, 7.0, float("nan")])), some_names, some_names, some_names)
+def test_select_ignore_and_categorical_cover_all_below_a_name(packed, select, ignore, categorical):
+    assert_flattened_alike(packed, select=select, ignore=ignore, categorical=categorical)
+
+
+def test_a_code_is_one_category_however_it_is_written():
+    codes = [7, 7.0, "7", 7.5, -7.5, 8]
+    rows = Columns(Features(categorical=("code",))).flatten([msgpack.packb({"code": code}) for code in codes], {})
+    tokens = rows.items["value"].tolist()
+    assert [tokens.index(token) for token in tokens] == [0, 0, 0, 3, 4, 5]
