@@ -5,9 +5,10 @@ missing, and a 1 for each hashed string (Weinberger et al. 2009). Two classes sh
 margin each: softmax under logistic loss, one against the rest under the others, where a slope that is learned online
 turns margins into probabilities (Platt 1999).
 
-Three departures keep it working untuned on an endless stream: AdaGrad's sums fade, so its steps never shrink to
-nothing; the rate of the numbers' weights is divided by the root of how many numbers an example has; and under squared
-loss a plain gradient step stops at the label instead of overshooting it.
+Four departures keep it working untuned on an endless stream: AdaGrad's sums fade, so its steps never shrink to
+nothing; the rate of the numbers' weights is divided by the root of how many numbers an example has; under squared
+loss a plain gradient step stops at the label instead of overshooting it; and in regression, where a gradient grows
+with the square of the features, an example whose standardised numbers are far out counts for less.
 """
 
 import math
@@ -19,6 +20,7 @@ from msgspec import Meta
 from learners.compiled import Array, inner
 from learners.contract import Example, Learner, Shape, learns, predicts, slot_of
 from learners.probability import largest_finite, sigmoid, softmax
+from learners.scaling import LARGEST
 
 _LOGISTIC, _HINGE, _SQUARED = range(3)
 _LOSSES = {"logistic": _LOGISTIC, "hinge": _HINGE, "squared": _SQUARED}
@@ -27,6 +29,7 @@ _VALUE, _SQUARED_GRADIENTS = range(2)
 _INITIAL_SUM = 1.0
 _SLOPE_RATE = 0.2
 _SLOPE_LIMIT = 4.0
+_FAR_MEAN_SQUARE = 4.0
 
 
 class LinearState(NamedTuple):
@@ -49,6 +52,7 @@ class LinearState(NamedTuple):
     classes: int
     loss: int
     adagrad: bool
+    limits_leverage: bool
     learning_rate: float
     decay: float
     l2: float
@@ -85,6 +89,7 @@ class Linear(Learner, frozen=True):
             classes=shape.classes,
             loss=_LOSSES.get(self.loss, _LOGISTIC if shape.classes else _SQUARED),
             adagrad=self.optimizer == "adagrad",
+            limits_leverage=self.scale and not shape.classes,
             learning_rate=float(self.learning_rate or _DEFAULT_RATES[self.optimizer]),
             decay=float(self.decay),
             l2=float(self.l2),
@@ -102,6 +107,8 @@ def predict(state: LinearState, example: Example, outputs: Array) -> None:
 @learns(LinearState)
 def learn(state: LinearState, example: Example, label: float, weight: float) -> None:
     state.steps[0] += 1
+    if state.limits_leverage:
+        weight /= max(_mean_square(example.values) / _FAR_MEAN_SQUARE, 1.0)
     rate = state.learning_rate * (state.steps[0] ** -state.decay if state.decay else 1.0)
     if state.loss == _SQUARED and not state.adagrad:
         rate = min(rate, 1 / (weight * _squared_length_bound(example)))
@@ -159,6 +166,8 @@ def _descend(state: LinearState, example: Example, output: int, gradient: float,
 
 @inner
 def _update(state: LinearState, weight: Array, gradient: float, rate: float) -> None:
+    if not abs(gradient) <= LARGEST:
+        return  # Only unscaled values get here, and one overflow would stay in the weight for ever.
     if state.adagrad:
         weight[_SQUARED_GRADIENTS] = state.fading * weight[_SQUARED_GRADIENTS] + gradient * gradient
         rate /= math.sqrt(weight[_SQUARED_GRADIENTS] + _INITIAL_SUM)
@@ -189,7 +198,7 @@ def _calibrate(state: LinearState, margins: Array, label: int) -> None:
         total += odds
         expected += odds * margin
     gradient = slope * (expected / total - margins[label])
-    if math.isfinite(gradient):
+    if abs(gradient) <= LARGEST:
         state.log_slope[_SQUARED_GRADIENTS] = state.fading * state.log_slope[_SQUARED_GRADIENTS] + gradient * gradient
         step = _SLOPE_RATE * gradient / math.sqrt(state.log_slope[_SQUARED_GRADIENTS] + _INITIAL_SUM)
         state.log_slope[_VALUE] = min(max(state.log_slope[_VALUE] - step, -_SLOPE_LIMIT), _SLOPE_LIMIT)
@@ -197,8 +206,8 @@ def _calibrate(state: LinearState, margins: Array, label: int) -> None:
 
 @inner
 def _first_margin(state: LinearState) -> int:
-    """Of two classes the first keeps a margin of zero, which stays valid when a third appears."""
-    return 1 if state.classes == 2 else 0
+    """Until a third class appears the first keeps a margin of zero, which stays valid afterwards."""
+    return 1 if 0 < state.classes <= 2 else 0
 
 
 @inner
@@ -210,6 +219,14 @@ def _sometimes_missing(example: Example, column: int) -> bool:
 def _missing_share(example: Example, column: int) -> float:
     """The presence term. It is near 1 for a rare column, and does not duplicate the bias for a usual one."""
     return float(1 - example.scales[column]["count"] / example.rows_seen)
+
+
+@inner
+def _mean_square(values: Array) -> float:
+    total = 0.0
+    for value in values:
+        total += value * value
+    return total / max(len(values), 1)
 
 
 @inner

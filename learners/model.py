@@ -9,7 +9,7 @@ from learners import contract
 from learners.arrays import Ragged, Saved, load, save, size_bytes, span
 from learners.compiled import Array, inner, kernel
 from learners.contract import Example, Learner, Shape
-from learners.scaling import SCALE, observe, pulled_in, standardised
+from learners.scaling import LARGEST, SCALE, observe, pulled_in, standardised
 from learners.steps import (
     ASSUME,
     CORRECT,
@@ -25,6 +25,8 @@ from learners.steps import (
 
 UNSEEN = -1
 OVER_BUDGET = -2
+RESERVED_CLASSES = 10
+"""Columns leave room for this many, or a wide first row could shut out every class but its own."""
 
 
 class _Intake(NamedTuple):
@@ -63,7 +65,7 @@ class Model:
     @staticmethod
     def check_budget(learner: Learner, task: str) -> None:
         """Raise ValueError where the budget would turn away the very first features."""
-        smallest = Shape(1, 1, 0 if task == "regression" else 2)
+        smallest = Shape(1, 1, _classes_to_allow(task, 0))
         if not _fits(learner, smallest):
             raise ValueError(
                 f"these settings need max_megabytes of at least {_needed_bytes(learner, smallest) / 1e6:.3f}"
@@ -143,10 +145,11 @@ class Model:
             fits = _fits(self.learner, larger := shape._replace(classes=shape.classes + 1))
             intake.class_places[int(label)] = shape.classes if fits else OVER_BUDGET
             shape = larger if fits else shape
+        classes = _classes_to_allow(self.task, shape.classes)
         new = np.unique(columns[intake.column_places[columns] == UNSEEN])
         for field, group in (("numbers", new[~is_text[new]]), ("texts", new[is_text[new]])):
             had, admitted = getattr(shape, field), len(group)
-            while admitted and not _fits(self.learner, shape._replace(**{field: had + admitted})):
+            while admitted and not _fits(self.learner, shape._replace(classes=classes, **{field: had + admitted})):
                 admitted //= 2
             # Those left out stay unseen, and so are tried again, until not even one fits.
             intake.column_places[group[: admitted or None]] = had + np.arange(admitted) if admitted else OVER_BUDGET
@@ -155,6 +158,10 @@ class Model:
             self.state = self.learner.grow(self.state, shape)
             larger_intake = self._allocate_intake(shape, len(intake.column_places), len(intake.class_places))
             self.shape, self._intake = shape, load(larger_intake, save(intake))
+
+
+def _classes_to_allow(task: str, known: int) -> int:
+    return {"binary": 2, "multiclass": max(known, RESERVED_CLASSES), "regression": 0}[task]
 
 
 def _needed_bytes(learner: Learner, shape: Shape) -> int:
@@ -197,8 +204,7 @@ def _run(
                 continue
             if place == UNSEEN or _has_unseen_column(intake, entries):
                 return at, written
-            if kind != CORRECT:
-                _observe_row(intake, entries, is_text)
+            _observe_row(intake, entries, is_text)
         example = _example(intake, buffers, entries, is_text)
         if teaches:
             target = _observe_label(intake, label) if len(intake.label_scale) else float(place)
@@ -269,10 +275,12 @@ def _write_memo(intake: _Intake, outputs: Array, learned: int, memo: Array) -> N
     if learned and len(intake.label_scale):
         label_scale = intake.label_scale[0]
         prediction = label_scale["mean"] + label_scale["deviation"] * outputs[0] if intake.scale else outputs[0]
+        # Unscaled features can overflow any learner, and the metrics must be able to square its error.
+        prediction = prediction if abs(prediction) <= LARGEST else label_scale["mean"]
     elif learned and intake.binary:
-        # One class alone says nothing about the features: Laplace's rule of succession is all there is.
-        one_class = intake.class_counts[0] == 0 or intake.class_counts[1] == 0
-        score = (intake.class_counts[1] + 1) / (learned + 2) if one_class else outputs[1]
+        # One class alone, or an overflow, says nothing about the features: only Laplace's rule of succession is left.
+        uninformed = intake.class_counts[0] == 0 or intake.class_counts[1] == 0 or math.isnan(outputs[1])
+        score = (intake.class_counts[1] + 1) / (learned + 2) if uninformed else outputs[1]
         prediction = 1.0 if score > 0.5 else 0.0
     elif learned:
         for number in range(len(memo) - MEMO_PROBABILITIES):

@@ -2,8 +2,8 @@
 
 Each column keeps a running mean and variance (Welford 1962) of values that are first pulled into its bounds. A young
 column has no variance to judge an outlier by. So it remembers its first distinct values, takes its bounds from their
-median and median deviation, and recomputes everything from them whenever another appears. Once that table is full, the
-bounds also follow the running statistics, so a real change of level is tracked.
+median and median deviation, and recomputes everything from them whenever another appears. The bounds also follow the
+running statistics, so a real change of level is tracked.
 """
 
 import math
@@ -37,10 +37,8 @@ SCALE = np.dtype(
 
 @inner
 def pulled_in(scale: np.void, value: float) -> float:
-    low, high = scale["low"], scale["high"]
-    if scale["distinct"] == REMEMBERED:
-        low = min(low, scale["mean"] - DEVIATIONS * scale["deviation"])
-        high = max(high, scale["mean"] + DEVIATIONS * scale["deviation"])
+    low = min(scale["low"], scale["mean"] - DEVIATIONS * scale["deviation"])
+    high = max(scale["high"], scale["mean"] + DEVIATIONS * scale["deviation"])
     return float(min(max(value, low, -LARGEST), high, LARGEST))
 
 

@@ -10,22 +10,24 @@ import numpy as np
 
 from learners.arrays import Saved, load, save
 from learners.compiled import Array, kernel
-from learners.metrics.sums import add
+from learners.metrics.sums import DIGITS, add, rounded
 from learners.steps import ASSUME, CORRECT, LEARN, MAX_CLASSES, PREDICT, RETRACT
 
-_KNOWN = np.dtype([("count", "<i8"), ("last_row", "<i8"), ("last", "<f8"), ("usual", "<f8"), ("sum", "<f8", (2,))])
+_KNOWN = np.dtype([("count", "<i8"), ("last_row", "<i8"), ("last", "<f8"), ("usual", "<f8")])
 
 
 class _State(NamedTuple):
     known: Array
     class_counts: Array
+    label_sum: Array
 
 
 class Baselines:
     def __init__(self, task: str) -> None:
         classes = {"binary": 2, "multiclass": MAX_CLASSES, "regression": 0}[task]
         self.names = ("last_label", "majority" if classes else "mean")
-        self._state = _State(np.array([(0, -1, math.nan, math.nan, (0, 0))], _KNOWN), np.zeros(classes, np.int64))
+        known = np.array([(0, -1, math.nan, math.nan)], _KNOWN)
+        self._state = _State(known, np.zeros(classes, np.int64), np.zeros(DIGITS, np.int64))
 
     def run(self, steps: Array) -> Array:
         """Both guesses for each PREDICT among the steps."""
@@ -50,16 +52,17 @@ def _run(state: _State, steps: Array, guesses: Array) -> None:
             written += 1
         elif kind == RETRACT:
             known["count"] -= 1
-            add(known["sum"], -label)
             if len(counts):
                 counts[int(label)] -= 1
+            else:
+                add(state.label_sum, -label)
         elif kind in (LEARN, ASSUME, CORRECT):
             if kind != CORRECT or step["row"] == known["last_row"]:
                 known["last_row"], known["last"] = step["row"], label
             known["count"] += 1
-            add(known["sum"], label)
             if len(counts) == 0:
-                known["usual"] = (known["sum"][0] + known["sum"][1]) / known["count"]
+                add(state.label_sum, label)
+                known["usual"] = rounded(state.label_sum) / known["count"]
                 continue
             counts[int(label)] += 1
             leader = int(label if math.isnan(known["usual"]) else known["usual"])

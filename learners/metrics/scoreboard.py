@@ -84,7 +84,7 @@ def _score(state: _State, steps: Array, memos: Ragged, baseline_memos: Ragged, f
     outcome = room[0]
     for step in steps:
         kind = step["kind"]
-        if not (kind in (LEARN, ASSUME, RETRACT, CORRECT)):
+        if kind not in (LEARN, ASSUME, RETRACT, CORRECT):
             continue
         memo = memos.items[span(memos, step["row"] - first_row)]
         if len(memo) == 0 or math.isnan(memo[MEMO_PREDICTION]):

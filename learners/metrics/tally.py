@@ -1,13 +1,12 @@
 """The raw counts behind every measure, in buckets that can be added up and amended."""
 
 import math
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from learners.compiled import Array, inner
-from learners.metrics.sums import add, add_square
+from learners.metrics.sums import DIGITS, add, add_square, exact
 
 PREDICTORS = 3
 """The model, then the two baselines."""
@@ -17,22 +16,27 @@ OUTCOME = np.dtype(
 )
 """`probability` is the positive class's in a binary task, and the true class's in a multiclass one."""
 
-BINS = 2048
-"""Even steps of asinh(logit(score)): 0.006 in logit around one half, yet reaching as far as a float does."""
-_LOWEST, _HIGHEST = -7.4, 4.4
+BINS = 8192
+"""Even steps of asinh(64 logit(score)): 0.00001 wide around one half, and a 400th of the logit far from it."""
+_STRETCH = 64
+_LOWEST, _HIGHEST = -11.5, 8.5
+"""As far as a float reaches."""
 _SMALLEST_PROBABILITY = 2.0**-52
 
 _ACTUAL, _PREDICTED, _CORRECT = range(3)
-_COUNT, _LOG_LOSS, _LABEL, _LABEL_SQUARED, _ABSOLUTE_ERROR, _SQUARED_ERROR = range(6)
+_LOG_LOSS = 0
+_LABEL, _LABEL_SQUARED, _ABSOLUTE_ERRORS, _SQUARED_ERRORS = 0, 1, 2, 2 + PREDICTORS
 
 
 class Tally(NamedTuple):
+    rows: Array
+    """(buckets,)"""
     classes: Array
     """(buckets, predictors, classes, 3)"""
     histogram: Array
     """(buckets, 2, BINS) in a binary task, else empty."""
     sums: Array
-    """(buckets, predictors, 6, 2)"""
+    """(buckets, sums, DIGITS): the log loss or, in regression, the labels, their squares and the errors."""
     regression: bool
 
 
@@ -54,9 +58,10 @@ class Counts(NamedTuple):
 
 def allocate_tally(task: str, buckets: int, classes: int) -> Tally:
     return Tally(
+        rows=np.zeros(buckets, np.int64),
         classes=np.zeros((buckets, PREDICTORS, classes, 3), np.int64),
         histogram=np.zeros((buckets, 2, BINS if task == "binary" else 0), np.int64),
-        sums=np.zeros((buckets, PREDICTORS, 6, 2)),
+        sums=np.zeros((buckets, _SQUARED_ERRORS + PREDICTORS if task == "regression" else 1, DIGITS), np.int64),
         regression=task == "regression",
     )
 
@@ -64,15 +69,15 @@ def allocate_tally(task: str, buckets: int, classes: int) -> Tally:
 @inner
 def count_outcome(tally: Tally, bucket: int, outcome: np.void, sign: int) -> None:
     """Add an outcome to a bucket or, with a sign of -1, take it out again."""
-    label, shared = outcome["label"], tally.sums[bucket, 0]
-    add(shared[_COUNT], sign)
+    label, sums = outcome["label"], tally.sums[bucket]
+    tally.rows[bucket] += sign
     if tally.regression:
-        add(shared[_LABEL], sign * label)
-        add_square(shared[_LABEL_SQUARED], label, sign)
+        add(sums[_LABEL], sign * label)
+        add_square(sums[_LABEL_SQUARED], label, sign)
         for predictor in range(PREDICTORS):
             error = outcome["guesses"][predictor] - label
-            add(tally.sums[bucket, predictor, _ABSOLUTE_ERROR], sign * abs(error))
-            add(tally.sums[bucket, predictor, _SQUARED_ERROR], sign * error * error)
+            add(sums[_ABSOLUTE_ERRORS + predictor], sign * abs(error))
+            add(sums[_SQUARED_ERRORS + predictor], sign * error * error)
         return
     for predictor in range(PREDICTORS):
         guess = outcome["guesses"][predictor]
@@ -83,11 +88,12 @@ def count_outcome(tally: Tally, bucket: int, outcome: np.void, sign: int) -> Non
     if tally.histogram.shape[2]:
         tally.histogram[bucket, int(label), _bin_of(outcome["probability"])] += sign
         of_label = of_label if label else 1 - of_label
-    add(shared[_LOG_LOSS], -sign * math.log(max(of_label, _SMALLEST_PROBABILITY)))
+    add(sums[_LOG_LOSS], -sign * math.log(max(of_label, _SMALLEST_PROBABILITY)))
 
 
 @inner
 def clear(tally: Tally, bucket: int) -> None:
+    tally.rows[bucket] = 0
     tally.classes[bucket] = 0
     tally.histogram[bucket] = 0
     tally.sums[bucket] = 0
@@ -97,30 +103,26 @@ def clear(tally: Tally, bucket: int) -> None:
 def _bin_of(score: float) -> int:
     if not 0 < score < 1:
         return BINS - 1 if score >= 1 else 0
-    return int((math.asinh(math.log(score / (1 - score))) - _LOWEST) * (BINS / (_HIGHEST - _LOWEST)))
+    return int((math.asinh(_STRETCH * math.log(score / (1 - score))) - _LOWEST) * (BINS / (_HIGHEST - _LOWEST)))
 
 
 def read_counts(tally: Tally, buckets: Array) -> list[Counts]:
     """Each predictor's counts over some buckets."""
-
-    def total(predictor: int, field: int) -> Fraction:
-        return sum(map(Fraction, tally.sums[buckets, predictor, field].ravel().tolist()), Fraction())
-
-    rows = round(total(0, _COUNT))
+    rows, sums = int(tally.rows[buckets].sum()), [exact(digits) for digits in tally.sums[buckets].sum(axis=0)]
     if tally.regression:
-        mean = total(0, _LABEL) / max(rows, 1)
-        scatter = total(0, _LABEL_SQUARED) - rows * mean**2
+        mean = sums[_LABEL] / max(rows, 1)
+        scatter = sums[_LABEL_SQUARED] - rows * mean**2
         return [
             Counts(
                 rows,
-                absolute_error_sum=max(float(total(predictor, _ABSOLUTE_ERROR)), 0.0),
-                squared_error_sum=max(float(total(predictor, _SQUARED_ERROR)), 0.0),
+                absolute_error_sum=float(sums[_ABSOLUTE_ERRORS + predictor]),
+                squared_error_sum=float(sums[_SQUARED_ERRORS + predictor]),
                 label_mean=float(mean),
-                # Below the sums' own precision, the labels are constant.
-                label_scatter=float(scatter) if scatter * 10**26 > rows * mean**2 else 0.0,
+                # The squares of labels below 1e-146 lose bits, which could leave it negative.
+                label_scatter=max(float(scatter), 0.0),
             )
             for predictor in range(PREDICTORS)
         ]
     model, *baselines = tally.classes[buckets].sum(axis=0)
     histogram = tally.histogram[buckets].sum(axis=0) if tally.histogram.size else None
-    return [Counts(rows, model, histogram, float(total(0, _LOG_LOSS))), *(Counts(rows, part) for part in baselines)]
+    return [Counts(rows, model, histogram, float(sums[_LOG_LOSS])), *(Counts(rows, part) for part in baselines)]
