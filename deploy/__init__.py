@@ -1,0 +1,1 @@
+"""Running Prequent, and the Kafka that it needs, on one machine."""
