@@ -1,0 +1,40 @@
+PYTHON ?= python3
+PORT ?= 9092
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo test lint broker bench pins
+
+demo: .venv/runtime-installed
+	@$(BIN)/prequent demo $(ARGS)
+
+test: .venv/dev-installed
+	@$(BIN)/python -m deploy.local_kafka --fetch-only
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+broker: .venv/runtime-installed
+	@$(BIN)/python -m deploy.local_kafka --port $(PORT)
+
+bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+pins: .venv/dev-installed
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
+		--no-annotate --no-header --quiet --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/runtime-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	@touch $@ .venv/runtime-installed
