@@ -81,14 +81,14 @@ class Reader:
         messages = self._consumer.consume(limit, 0)
         if not messages and wait_s and (first := self._consumer.poll(wait_s)) is not None:
             messages = [first, *self._consumer.consume(limit, 0)]
-        sources = zip(
-            map(Message.topic, messages), map(Message.partition, messages), map(Message.error, messages), strict=True
-        )
+        errors = map(id, map(Message.error, messages))  # A KafkaError cannot be compared with None.
         start = 0
-        for (topic, partition, error), group in groupby(sources):
+        for _, group in groupby(
+            zip(map(Message.topic, messages), map(Message.partition, messages), errors, strict=True)
+        ):
             run = messages[start : start + len(list(group))]
             start += len(run)
-            self._deliver((topic or "", partition or 0), error, run)
+            self._deliver(run)
         self._update_inputs()
 
     def close(self) -> None:
@@ -98,7 +98,9 @@ class Reader:
         self._sinks[place] = sink
         self._consumer.incremental_assign([TopicPartition(*place, offset)])
 
-    def _deliver(self, place: Place, error: KafkaError | None, run: list[Message]) -> None:
+    def _deliver(self, run: list[Message]) -> None:
+        """Records of one partition, or one error."""
+        place, error = (run[0].topic() or "", run[0].partition() or 0), run[0].error()
         sink, last_offset = self._sinks.get(place), run[-1].offset() or 0
         if error is not None and error.code() != KafkaError._PARTITION_EOF:
             _on_error(place, error)

@@ -133,11 +133,15 @@ class Worker:
             self._discard(self._set_aside.pop(number))
         _log.info("assigned", partitions=sorted(self._unclaimed))
 
-    def _on_revoke(self, member: Consumer, revoked: list[TopicPartition]) -> None:
+    def _on_revoke(self, _member: Consumer, _revoked: list[TopicPartition]) -> None:
         self._wind_up(snapshot=False)
-        self._on_lost(member, revoked)
+        self._suspend()
 
     def _on_lost(self, _member: Consumer, _lost: list[TopicPartition]) -> None:
+        _log.warning("partitions lost", partitions=sorted(self._running))
+        self._suspend()
+
+    def _suspend(self) -> None:
         for restoration in self._restoring.values():
             self._reader.release(restoration.place)
         self._set_aside |= self._running

@@ -1,0 +1,129 @@
+import socket
+
+import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
+
+from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
+from tests.broker.deployment import an_hour_ago
+from tests.program import fails, wait_until
+from tests.tables import drifting_rows
+
+ROWS = drifting_rows(300)
+
+
+@pytest.fixture
+def stopped(deploy):
+    job = deploy()
+    job.send_rows(ROWS, an_hour_ago(), delay_ms=0)
+    job.run_until(labelled=len(ROWS))
+    return job
+
+
+def test_an_unreachable_broker(deploy):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{refusing.getsockname()[1]}"
+        message = fails("run", deploy(kafka={"bootstrap.servers": address}).path)
+    assert f"Cannot reach Kafka at {address}" in message
+    assert "refused" in message
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"kafka": {"isolation.level": "read_uncommitted"}}, 'kafka."isolation.level" cannot be set'),
+        ({"kafka": {"sasl.mechnism": "PLAIN"}}, 'No such configuration property: "sasl.mechnism"'),
+        ({"kafka": {"session.timeout.ms": 10, "heartbeat.interval.ms": 5}}, "session timeout"),
+        ({"models": {"main": {"learner": "linar"}}}, 'Did you mean "linear"?'),
+        ({"join": {"default_label": "maybe"}}, "join.default_label"),
+    ],
+)
+def test_a_bad_setting(deploy, settings, words):
+    assert words in fails("run", deploy(**settings).path)
+
+
+def test_a_missing_topic_is_named_and_nothing_is_created(deploy):
+    job = deploy()
+    job.configure(labels={"topic": job.labels_topic + "z"})
+    message = fails("run", job.path)
+    assert f'labels.topic: the topic "{job.labels_topic}z" does not exist' in message
+    assert f'Did you mean "{job.labels_topic}"?' in message
+    assert {topic for topic in job.topics() if topic.startswith(job.name)} == {job.events_topic, job.labels_topic}
+
+
+def test_partition_counts_that_differ(deploy):
+    job = deploy(partitions=0)
+    job.create(job.events_topic, 4)
+    job.create(job.labels_topic, 3)
+    assert f'has 4 partitions and "{job.labels_topic}" has 3' in fails("run", job.path)
+
+
+def test_a_state_topic_that_is_not_compacted(deploy):
+    job = deploy()
+    job.create(f"{job.name}.state", 1)
+    assert "Set cleanup.policy=compact" in fails("run", job.path)
+
+
+def test_the_wrong_format_stops_the_worker_and_loses_nothing(deploy):
+    job = deploy(features={"format": "json"})
+    job.send_rows([row | {"label": None} for row in ROWS], an_hour_ago(), delay_ms=0)
+    assert "Check features.format" in fails("run", job.path)
+    job.configure(features={"format": "msgpack"})
+    assert len(job.run_until(predicted=len(ROWS))) == len(ROWS)
+    assert job.dead_letters() == []
+
+
+def test_offsets_that_were_reset_and_the_way_on(stopped):
+    request = ConsumerGroupTopicPartitions(stopped.name, [TopicPartition(stopped.events_topic, 0, 5)])
+    stopped.admin.alter_consumer_group_offsets([request])[stopped.name].result()
+    assert "was moved to 5, but the models have read up to 300" in fails("run", stopped.path)
+    stopped.admin.delete_consumer_groups([stopped.name])[stopped.name].result()
+    stopped.send_rows(ROWS[:1], an_hour_ago(), delay_ms=0, first_id=300)
+    assert stopped.run_until(labelled=301)[300]["learned"] == 300
+
+
+def test_a_deleted_state_topic(stopped):
+    topic = f"{stopped.name}.state"
+    stopped.admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: topic not in stopped.topics())
+    assert "has no state for it" in fails("run", stopped.path)
+
+
+def test_input_that_retention_deleted(stopped):
+    stopped.send_rows(ROWS[:10], an_hour_ago(), delay_ms=0, first_id=300)
+    for future in stopped.admin.delete_records([TopicPartition(stopped.events_topic, 0, 305)]).values():
+        future.result()
+    assert "were deleted before they were read" in fails("run", stopped.path)
+
+
+def test_it_runs_on_topics_made_for_it_with_only_the_documented_rights(deploy, own_kafka):
+    login = {"sasl.mechanism": "PLAIN", "sasl.username": RESTRICTED_USER, "sasl.password": RESTRICTED_PASSWORD}
+    kafka = {"bootstrap.servers": own_kafka.sasl_address, "security.protocol": "SASL_PLAINTEXT"} | login
+    job = deploy(partitions=2, on=own_kafka.address, kafka=kafka)
+
+    def allow(resource, name, pattern, operation):
+        user, allowed = f"User:{RESTRICTED_USER}", AclPermissionType.ALLOW
+        binding = AclBinding(
+            ResourceType[resource], name, ResourcePatternType[pattern], user, "*", AclOperation[operation], allowed
+        )
+        job.admin.create_acls([binding])[binding].result()
+
+    for topic in (job.events_topic, job.labels_topic):
+        allow("TOPIC", topic, "LITERAL", "READ")
+    allow("TOPIC", f"{job.name}.", "PREFIXED", "WRITE")
+    allow("TOPIC", f"{job.name}.state", "LITERAL", "READ")
+    allow("TOPIC", f"{job.name}.state", "LITERAL", "DESCRIBE_CONFIGS")
+    allow("GROUP", job.name, "LITERAL", "READ")
+    job.send_rows(ROWS, an_hour_ago(), delay_ms=0)
+    message = fails("run", job.path)
+    assert "Cannot create the topic" in message
+    assert f"with 2 partitions, and {job.name}.state with cleanup.policy=compact" in message
+
+    for suffix in ("predictions", "metrics", "dead-letters"):
+        job.create(f"{job.name}.{suffix}", 1)
+    job.create(f"{job.name}.state", 2, cleanup_policy="compact")
+    assert "Kafka refused transactions" in fails("run", job.path)
+    allow("TRANSACTIONAL_ID", f"{job.name}.", "PREFIXED", "WRITE")
+    assert len(job.run_until(labelled=len(ROWS))) == len(ROWS)
+    assert RESTRICTED_PASSWORD not in job.workers[-1].log

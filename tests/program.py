@@ -1,0 +1,40 @@
+"""Running `prequent` as its users do, and waiting on conditions."""
+
+import subprocess
+import sys
+import time
+
+COMMAND = [sys.executable, "-m", "worker"]
+PATIENCE_S = 180
+
+
+def prequent(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE_S, **options
+    )
+
+
+def succeeds(*arguments, **options):
+    result = prequent(*arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def the_message(returncode, stderr):
+    """The one line that a failed command leaves beside its JSON logs."""
+    lines = [line for line in stderr.splitlines() if not line.startswith("{")]
+    assert returncode == 1 and len(lines) == 1 and lines[0].startswith("prequent: "), stderr
+    return lines[0]
+
+
+def fails(*arguments, **options):
+    result = prequent(*arguments, **options)
+    return the_message(result.returncode, result.stderr)
+
+
+def wait_until(condition, describe=lambda: ""):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting: {describe()}"
+        time.sleep(0.02)
+    return result
