@@ -1,3 +1,5 @@
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,7 +93,12 @@ def _predictions_file(path: Path | None, source: Path) -> Iterator["PredictionsF
     if path.exists() and source.exists() and path.samefile(source):
         raise PrequentError(f"--predictions would overwrite {source}, which is being read. Choose another file.")
     try:
-        with path.open("w", newline="", encoding="utf-8") as file:
-            yield PredictionsFile(file)
+        # Written aside, so that a run that fails leaves an earlier result as it was.
+        with tempfile.TemporaryFile("w+", newline="", encoding="utf-8") as draft:
+            path.open("a").close()
+            yield PredictionsFile(draft)
+            draft.seek(0)
+            with path.open("w", newline="", encoding="utf-8") as file:
+                shutil.copyfileobj(draft, file)
     except OSError as error:
         raise PrequentError(f"Cannot write {path}: {error.strerror}.") from error
