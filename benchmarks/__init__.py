@@ -1,0 +1,1 @@
+"""Measurements on real Kafka. `docs/benchmarks.md` has the method and the current figures."""
