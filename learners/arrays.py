@@ -31,11 +31,11 @@ def ragged(lengths: Array, items: Array) -> Ragged:
 
 
 def save(state: Any) -> Saved:
-    """The arrays of a state. Its plain numbers come from the settings, and are not saved."""
+    """The arrays of a state, but for its `work`. Its plain numbers come from the settings."""
     return {
         name: value if isinstance(value, np.ndarray) else save(value)
         for name, value in state._asdict().items()
-        if isinstance(value, np.ndarray | tuple)
+        if isinstance(value, np.ndarray | tuple) and name != "work"
     }
 
 

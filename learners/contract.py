@@ -11,6 +11,8 @@ from learners.compiled import OPTIONS, Array, inner
 
 _Function = TypeVar("_Function", bound=Callable[..., None])
 
+TEXT_WIDTH = 8
+
 
 class Shape(NamedTuple):
     """What a model has met so far. It only grows, and always just before the label that needs it."""
@@ -21,6 +23,11 @@ class Shape(NamedTuple):
     """Text columns."""
     classes: int
     """0 in regression."""
+
+    @property
+    def width(self) -> int:
+        """Places in a dense vector. New columns take the places after the old ones."""
+        return self.numbers + TEXT_WIDTH * self.texts
 
 
 class Example(NamedTuple):
@@ -40,6 +47,10 @@ class Example(NamedTuple):
     """(t,) text columns, each below `Shape.texts`. A list of strings repeats its column."""
     tokens: Array
     """(t,) 53-bit hashes of each column's name and text."""
+    number_places: Array
+    """(Shape.numbers,) where each numeric column lies in a dense vector: see `learners.dense`."""
+    text_places: Array
+    """(Shape.texts,) where each text column's places begin."""
 
 
 @inner
@@ -51,6 +62,7 @@ def slot_of(token: int, output: int, slots: int) -> int:
 class Learner(Struct, frozen=True, kw_only=True):
     """A learner's settings. A subclass adds its own, and registers its functions with `predicts` and `learns`."""
 
+    learn: bool = True
     scale: bool = True
     max_megabytes: Annotated[float, Meta(gt=0, le=1e6)] = 64
 
@@ -64,7 +76,10 @@ class Learner(Struct, frozen=True, kw_only=True):
             raise ValueError(f"this learner serves only these tasks: {', '.join(self.tasks)}")
 
     def allocate(self, shape: Shape) -> tuple[Any, ...]:
-        """An untrained state: a named tuple of arrays, which are saved, and of numbers taken from the settings."""
+        """An untrained state: a named tuple of arrays, which are saved, and of numbers taken from the settings.
+
+        A field called `work` is not saved. It holds room to compute in, and caches that change no result.
+        """
         raise NotImplementedError
 
     def grow(self, state: State, shape: Shape) -> State:
@@ -73,7 +88,10 @@ class Learner(Struct, frozen=True, kw_only=True):
 
 
 def predict(state: Any, example: Example, outputs: Array) -> None:
-    """Write a probability per class to `outputs` or, in regression, the standardised value. Change nothing learned."""
+    """Write a probability per class to `outputs`, and change nothing learned.
+
+    In regression write the standardised value and then, if the learner has one, its standard deviation.
+    """
     raise NotImplementedError("only kernels can call this")
 
 

@@ -47,8 +47,8 @@ class LinearState(NamedTuple):
     """(2,)"""
     steps: Array
     """(1,)"""
-    margins: Array
-    """(margins,), room to work in."""
+    work: Array
+    """(margins,)"""
     classes: int
     loss: int
     adagrad: bool
@@ -85,7 +85,7 @@ class Linear(Learner, frozen=True):
             hashed=np.zeros((2**self.hash_bits if shape.texts else 0, 2)),
             log_slope=np.zeros(2),
             steps=np.zeros(1),
-            margins=np.zeros(margins),
+            work=np.zeros(margins),
             classes=shape.classes,
             loss=_LOSSES.get(self.loss, _LOGISTIC if shape.classes else _SQUARED),
             adagrad=self.optimizer == "adagrad",
@@ -99,7 +99,7 @@ class Linear(Learner, frozen=True):
 
 @predicts(LinearState)
 def predict(state: LinearState, example: Example, outputs: Array) -> None:
-    _margins(state, example, outputs)
+    _margins(state, example, outputs[: len(state.work)])
     if state.classes:
         _to_probabilities(state, outputs)
 
@@ -112,7 +112,7 @@ def learn(state: LinearState, example: Example, label: float, weight: float) -> 
     rate = state.learning_rate * (state.steps[0] ** -state.decay if state.decay else 1.0)
     if state.loss == _SQUARED and not state.adagrad:
         rate = min(rate, 1 / (weight * _squared_length_bound(example)))
-    margins = state.margins
+    margins = state.work
     _margins(state, example, margins)
     if state.loss == _LOGISTIC:
         _to_probabilities(state, margins)
@@ -122,7 +122,6 @@ def learn(state: LinearState, example: Example, label: float, weight: float) -> 
             _descend(state, example, output, gradient, rate)
     if state.classes and state.loss != _LOGISTIC:
         _calibrate(state, margins, int(label))
-    margins[:] = 0
 
 
 @inner

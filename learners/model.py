@@ -8,7 +8,7 @@ import numpy as np
 from learners import contract
 from learners.arrays import Ragged, Saved, load, save, size_bytes, span
 from learners.compiled import Array, inner, kernel
-from learners.contract import Example, Learner, Shape
+from learners.contract import TEXT_WIDTH, Example, Learner, Shape
 from learners.scaling import LARGEST, SCALE, observe, pulled_in, standardised
 from learners.steps import (
     ASSUME,
@@ -37,11 +37,14 @@ class _Intake(NamedTuple):
     class_counts: Array
     """Labels learned, by place; in regression, one count."""
     scales: Array
+    number_places: Array
+    text_places: Array
     label_scale: Array
     rows_seen: Array
     classes: int
     binary: bool
     scale: bool
+    learns: bool
 
 
 class _Buffers(NamedTuple):
@@ -131,11 +134,14 @@ class Model:
             class_places=np.arange(2, dtype=np.int32) if binary else np.full(classes, UNSEEN, np.int32),
             class_counts=np.zeros(max(shape.classes, 1), np.int64),
             scales=np.zeros(shape.numbers, SCALE),
+            number_places=np.zeros(shape.numbers, np.int64),
+            text_places=np.zeros(shape.texts, np.int64),
             label_scale=np.zeros(int(self.task == "regression"), SCALE),
             rows_seen=np.zeros(1, np.int64),
             classes=shape.classes,
             binary=binary,
             scale=self.learner.scale,
+            learns=self.learner.learn,
         )
 
     def _admit(self, columns: Array, is_text: Array, label: float) -> None:
@@ -155,9 +161,15 @@ class Model:
             intake.column_places[group[: admitted or None]] = had + np.arange(admitted) if admitted else OVER_BUDGET
             shape = shape._replace(**{field: had + admitted})
         if shape != self.shape:
-            self.state = self.learner.grow(self.state, shape)
-            larger_intake = self._allocate_intake(shape, len(intake.column_places), len(intake.class_places))
-            self.shape, self._intake = shape, load(larger_intake, save(intake))
+            self._grow(shape)
+
+    def _grow(self, shape: Shape) -> None:
+        old, intake = self.shape, self._intake
+        intake = load(self._allocate_intake(shape, len(intake.column_places), len(intake.class_places)), save(intake))
+        texts_from = old.width + shape.numbers - old.numbers
+        intake.number_places[old.numbers :] = range(old.width, texts_from)
+        intake.text_places[old.texts :] = range(texts_from, shape.width, TEXT_WIDTH)
+        self.shape, self.state, self._intake = shape, self.learner.grow(self.state, shape), intake
 
 
 def _classes_to_allow(task: str, known: int) -> int:
@@ -192,7 +204,7 @@ def _run(
     for at in range(start, len(steps)):
         step = steps[at]
         kind = step["kind"]
-        teaches = (kind in (LEARN, ASSUME, CORRECT)) and step["weight"] > 0
+        teaches = (kind in (LEARN, ASSUME, CORRECT)) and step["weight"] > 0 and intake.learns
         if kind != PREDICT and not teaches:
             continue
         entries = features.items[span(features, step["row"] - first_row)]
@@ -212,7 +224,8 @@ def _run(
             intake.class_counts[place] += 1
             learned += 1
         else:
-            outputs = buffers.outputs[: max(intake.classes, 1)]
+            outputs = buffers.outputs[: 2 if len(intake.label_scale) else intake.classes]
+            buffers.outputs[1] = math.nan
             if learned:
                 contract.predict(state, example, outputs)
             _write_memo(intake, outputs, learned, memos[written])
@@ -266,6 +279,8 @@ def _example(intake: _Intake, buffers: _Buffers, entries: Array, is_text: Array)
         intake.rows_seen[0],
         buffers.text_columns[:texts],
         buffers.tokens[:texts],
+        intake.number_places,
+        intake.text_places,
     )
 
 
@@ -277,6 +292,7 @@ def _write_memo(intake: _Intake, outputs: Array, learned: int, memo: Array) -> N
         prediction = label_scale["mean"] + label_scale["deviation"] * outputs[0] if intake.scale else outputs[0]
         # Unscaled features can overflow any learner, and the metrics must be able to square its error.
         prediction = prediction if abs(prediction) <= LARGEST else label_scale["mean"]
+        score = label_scale["deviation"] * outputs[1] if intake.scale else outputs[1]
     elif learned and intake.binary:
         # One class alone, or an overflow, says nothing about the features: only Laplace's rule of succession is left.
         uninformed = intake.class_counts[0] == 0 or intake.class_counts[1] == 0 or math.isnan(outputs[1])

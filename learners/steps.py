@@ -27,4 +27,7 @@ MAX_CLASSES = 1000
 MAX_ENTRIES = 16_384
 
 MEMO_PREDICTION, MEMO_LEARNED, MEMO_SCORE, MEMO_PROBABILITIES = range(4)
-"""Places in the memo that a row keeps for each model. The prediction is NaN before the model's first label."""
+"""Places in the memo that a row keeps for each model. The prediction is NaN before the model's first label.
+
+In regression the score is the prediction's standard deviation, or NaN.
+"""

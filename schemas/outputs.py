@@ -7,12 +7,13 @@ from msgspec import Struct
 from schemas.config import Label, Task
 
 
-class Prediction(Struct, gc=False):
+class Prediction(Struct, gc=False, omit_defaults=True):
     id: Any
     prediction: Label | None
     score: float | None
     model: str
     learned: int
+    std: float | None = None
 
 
 class DeadLetter(Struct, frozen=True):

@@ -32,7 +32,7 @@ def check_retunable(name: str, stored: Learner, wanted: Learner) -> None:
     """Refuse settings under which what a model has learned would mean something else."""
     before, after = settings_of(stored), settings_of(wanted)
     for key, value in before.items():
-        if after.get(key) != value and key not in ("max_megabytes", *stored.tunable):
+        if after.get(key) != value and key not in ("learn", "max_megabytes", *stored.tunable):
             raise PrequentError(
                 f"models.{name}.{key} is {after.get(key)!r}, but the stored model was trained with {value!r}. "
                 "Put that back, or give the model another name to start it from nothing."

@@ -12,12 +12,13 @@ import numpy as np
 
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
+from learners.randomness import scrambled
 from learners.steps import ENTRY, MAX_COLUMNS, MAX_ENTRIES
 from schemas.config import RECORD_KEY, WHOLE_RECORD, Features
 from schemas.errors import BadRecordError
 from schemas.events import Faults
 from worker.engine import packed
-from worker.engine.hashing import SEED, finish, hash_byte, hash_bytes
+from worker.engine.hashing import SEED, hash_byte, hash_bytes
 from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
 from worker.engine.tape import byte_rows
 
@@ -212,7 +213,7 @@ def _extend_name(path: Array, name_hash: np.uint64, length: int, part: Array, do
 
 @inner
 def _flags_of(rules: Array, name_hash: np.uint64) -> int:
-    key, low, high, flags = finish(name_hash), 0, len(rules), 0
+    key, low, high, flags = scrambled(name_hash), 0, len(rules), 0
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if rules[middle]["key"] < key else (low, middle)
@@ -227,12 +228,12 @@ def _token(table: _Table, name_hash: np.uint64, data_so_far: Array, kind: int, i
     """A code is the same category whether it is written `7`, `7.0` or `"7"`."""
     state = hash_byte(name_hash, 0)
     if kind == TEXT:
-        return float(finish(hash_bytes(state, data_so_far[len(data_so_far) - integer :])))
+        return float(scrambled(hash_bytes(state, data_so_far[len(data_so_far) - integer :])))
     if kind == FLOAT and abs(number) < 2.0**63 and number == int(number):
         integer = int(number)
     elif kind == FLOAT:
         state = hash_byte(state, 0)
-    return float(finish(hash_bytes(state, table.digits[_spell(table.digits, integer, number) :])))
+    return float(scrambled(hash_bytes(state, table.digits[_spell(table.digits, integer, number) :])))
 
 
 @inner
@@ -252,7 +253,7 @@ def _spell(digits: Array, integer: int, sign: float) -> int:
 @inner
 def _column_of(table: _Table, name_hash: np.uint64, name: Array, is_text: bool) -> int:
     """The column's number, a new one if need be, or -1 when there is no room."""
-    key = finish(name_hash) * 2 + is_text
+    key = scrambled(name_hash) * 2 + is_text
     slot = key & (_SLOTS - 1)
     while table.slots[slot]:
         if table.columns[table.slots[slot] - 1]["key"] == key:
@@ -276,4 +277,4 @@ def _restore(table: _Table, name: Array, is_text: bool) -> None:
 
 def _key_of(name: str) -> int:
     with np.errstate(over="ignore"):
-        return finish(hash_bytes(SEED, np.frombuffer(name.encode(), np.uint8)))
+        return scrambled(hash_bytes(SEED, np.frombuffer(name.encode(), np.uint8)))

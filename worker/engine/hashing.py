@@ -18,11 +18,3 @@ def hash_bytes(state: np.uint64, data: Array) -> np.uint64:
     for byte in data:
         state = hash_byte(state, byte)
     return state
-
-
-@inner
-def finish(state: np.uint64) -> int:
-    """53 well-mixed bits, which a float holds exactly (SplitMix64's finaliser)."""
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((state ^ (state >> np.uint64(31))) >> np.uint64(11))  # type: ignore[return-value]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from learners.compiled import Array
 from learners.metrics.baselines import Baselines
@@ -57,6 +58,12 @@ class Panel:
         for dropped in known.values():
             del self._memos[dropped.id]
         self._window = window
+
+    def freeze(self) -> None:
+        """Stop learning, and score from nothing."""
+        for member in self.members:
+            member.model.retune(replace(member.model.learner, learn=False))
+            member.scoreboard = Scoreboard(self._task, *self._window)
 
     def run(self, steps: Array, is_text: Array, classes: int, new_rows: int) -> dict[int, Array]:
         """Take the steps through every model, and return the memos of the predicted rows by model id."""

@@ -39,6 +39,7 @@ class Predictions(NamedTuple):
     labels: list[Label | None]
     scores: list[float | None]
     learned: list[int]
+    deviations: list[float | None]
 
 
 class Output(NamedTuple):
@@ -134,15 +135,18 @@ class Partition:
 
     def _predictions(self, merged: Merged, ids: Sequence[Any], new: Array, memos: dict[int, Array]) -> Predictions:
         events, publisher, wanted = merged.inputs[FEATURES], self.panel.members[0], new.tolist()
-        memo = memos[publisher.id]
+        memo, regression = memos[publisher.id], self.config.task == "regression"
+        scores = with_nulls(memo[:, MEMO_SCORE])
+        nothing: list[float | None] = [None] * len(memo)
         return Predictions(
             model=publisher.name,
             keys=list(compress(events.keys, wanted)),
             ids=list(compress(ids, wanted)),
             offsets=events.offsets[new],
             labels=self.classes.decode(memo[:, MEMO_PREDICTION]),
-            scores=with_nulls(memo[:, MEMO_SCORE]),
+            scores=nothing if regression else scores,
             learned=memo[:, MEMO_LEARNED].astype(np.int64).tolist(),
+            deviations=scores if regression else nothing,
         )
 
     def _park(self, merged: Merged, verdicts: Array, steps: Array) -> list[ParkedLabel]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
+from learners.randomness import scrambled
 from learners.steps import ENTRY, PARK, PREDICT
-from worker.engine.hashing import SEED, finish, hash_bytes
+from worker.engine.hashing import SEED, hash_bytes
 from worker.engine.tape import RaggedTape, Tape
 
 ROW = np.dtype([("admitted", "i8"), ("time", "i8"), ("label", "f8"), ("weight", "f8"), ("kind", "u1")])
@@ -87,7 +88,7 @@ def apply_step(states: Array, first: int, step: np.void) -> None:
 @inner
 def find(table: RowTable, id_text: Array, alive_from: int) -> tuple[int, int, int]:
     """The living row with this id or NO_ROW, then the slot and the tag with which `point` files a row under it."""
-    hashed = finish(hash_bytes(SEED, id_text))
+    hashed = scrambled(hash_bytes(SEED, id_text))
     tag, slot = (hashed >> 33) << _ROW_BITS, hashed & (len(table.slots) - 1)
     while table.slots[slot]:
         row = (table.slots[slot] & _ROW_MASK) - 1

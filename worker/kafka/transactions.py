@@ -37,7 +37,8 @@ class Writes:
 
 def encode_predictions(config: Config, made: Predictions) -> list[dict[str, bytes | None]]:
     encode = FORMATS[config.predictions.format or config.features.format].encode
-    values = map(encode, map(Prediction, made.ids, made.labels, made.scores, repeat(made.model), made.learned))
+    columns = (made.ids, made.labels, made.scores, repeat(made.model), made.learned, made.deviations)
+    values = map(encode, map(Prediction, *columns))
     return [{"key": key, "value": value} for key, value in zip(made.keys, values, strict=True)]
 
 
