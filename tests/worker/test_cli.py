@@ -104,6 +104,21 @@ def test_at_the_end_time_outs_fire_and_the_quiet_is_not_silence(backtest, tmp_pa
     )
 
 
+def test_a_test_file_is_predicted_by_the_final_model_which_learns_nothing_from_it(backtest, tmp_path):
+    train, test = ROWS[:1000], ROWS[1000:1300]
+    _, lines = backtest(train, "--test", write_csv(tmp_path / "test.csv", test))
+    _, unlabelled = backtest(train + [row | {"label": None} for row in test])
+    assert scores(lines) == scores(unlabelled)[1000:]
+    result = json.loads(
+        succeeds("backtest", write_csv(tmp_path / "rows.csv", train), "--test", tmp_path / "test.csv", "--json").stdout
+    )
+    total = result["test"]["models"][0]["total"]
+    assert (total["count"], total["accuracy"]) == (
+        300,
+        sum(line["label"] == line["prediction"] for line in lines) / 300,
+    )
+
+
 def test_options_choose_and_change_models(backtest, tmp_path):
     (config := tmp_path / "c.toml").write_text('[models.a]\n[models.b]\nlearner = "gaussian_nb"\n')
     bayes = backtest(ROWS, "--learner", "gaussian_nb")

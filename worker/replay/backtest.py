@@ -32,15 +32,23 @@ class Backtest:
         features, labels = replace(config.features, format="msgpack"), replace(config.labels, format="msgpack")
         self._config, self._timeline = replace(config, join=join, features=features, labels=labels), timeline
         self._partitions = [Partition(self._config, number) for number in range(partitions)]
+        self._start_ms = 0
         self.first_dead_letters: dict[str, DeadLetter] = {}
         """By reason. The offset is the row's place in the stream."""
+
+    def test_on(self, timeline: Timeline) -> None:
+        """After `finish`: make `run` play other rows, which the final models predict and do not learn."""
+        self._timeline, self.first_dead_letters = timeline, {}
+        self._start_ms = max(each.merger.now_ms + (each.merger.save().origin_ms or 0) for each in self._partitions)
+        for partition in self._partitions:
+            partition.panel.freeze()
 
     def run(self) -> Iterator[Predicted]:
         for rows, events, labels in slices(self._timeline, self._config, len(self._partitions), BLOCK_ROWS):
             predictions, scores = np.full((2, len(events.keys)), None, object)
             for partition in self._partitions:
                 for backlog, sent in zip(partition.merger.inputs, (events, labels), strict=True):
-                    backlog.add(_records(sent.where(sent.partitions == partition.number)))
+                    backlog.add(_records(sent.where(sent.partitions == partition.number), self._start_ms))
                     backlog.drained = True
                 for output in self._drain(partition):
                     places = output.predictions.offsets - (events.positions[0] if rows else 0)
@@ -67,5 +75,5 @@ class Backtest:
         return reports_of(partition, end_ms + (0 if join.default_label is None else join.timeout_ms))
 
 
-def _records(sent: Sent) -> Records:
-    return Records(sent.keys.tolist(), sent.values.tolist(), sent.positions, sent.times)
+def _records(sent: Sent, start_ms: int) -> Records:
+    return Records(sent.keys.tolist(), sent.values.tolist(), sent.positions, sent.times + start_ms)
