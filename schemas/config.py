@@ -113,7 +113,7 @@ class Config(Struct, frozen=True):
     task: Task
     name: _TopicName = ""
     start: Any = "earliest"
-    batch_records: Annotated[int, Meta(ge=1, le=1_000_000)] = 40_000
+    batch_records: Annotated[int, Meta(ge=1, le=1_000_000)] = 100_000
     kafka: Table = field(default_factory=dict)
     features: Features = Features()
     labels: Labels = Labels()

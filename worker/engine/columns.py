@@ -20,7 +20,7 @@ from schemas.events import Faults
 from worker.engine import packed
 from worker.engine.hashing import SEED, hash_byte, hash_bytes
 from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
-from worker.engine.tape import byte_rows
+from worker.engine.tape import Tape, byte_rows
 
 MAX_DEPTH = 32
 MAX_NAME_BYTES = 256
@@ -75,6 +75,7 @@ class Columns:
             for name in names
             for spelling in {name, name.removeprefix(prefix)}
         ]
+        self._room = Tape(ENTRY)
         self._table = _Table(
             slots=np.zeros(_SLOTS, np.int16),
             columns=np.zeros(MAX_COLUMNS, _COLUMN),
@@ -104,12 +105,16 @@ class Columns:
             _restore(self._table, np.frombuffer(bytearray(name), np.uint8), is_text)
 
     def flatten(self, features: Sequence[Any], faults: Faults) -> Ragged:
-        """A row of entries, in column order, for each msgpack value. A bad record's is empty, and adds no column."""
+        """A row of entries, in column order, for each msgpack value. A bad record's is empty, and adds no column.
+
+        The rows are valid until the next call.
+        """
         data = byte_rows(features)
         verdicts = np.zeros(len(features), np.int8)
         skipped = np.zeros(len(features), np.bool_)
         skipped[list(faults)] = True
-        rows = Ragged(np.zeros(len(features) + 1, np.int64), np.empty(len(data.items), ENTRY))
+        # An entry takes at least a byte of its record.
+        rows = Ragged(np.zeros(len(features) + 1, np.int64), self._room.with_room(len(data.items)))
         ordered = _flatten(self._table, data, skipped, rows, verdicts)
         faults |= {at: _FAULTS[verdicts[at]] for at in np.flatnonzero(verdicts).tolist()}
         entries = rows.items[: rows.bounds[-1]]

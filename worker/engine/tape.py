@@ -25,7 +25,7 @@ class Tape:
         """The items, followed by space for `room` more. `keep` then says how much of it was filled."""
         if self._stop + room > len(self._buffer):
             size, needed = len(self), len(self) + room
-            fits = 1.25 * needed <= len(self._buffer) <= 4 * needed
+            fits = 1.25 * needed <= len(self._buffer) <= 8 * needed
             buffer = self._buffer if fits else np.empty(2 * needed, self._buffer.dtype)
             buffer[:size].view(np.uint8)[:] = self.items.view(np.uint8)  # numpy copies records field by field.
             self._buffer, self._start, self._stop = buffer, 0, size

@@ -8,11 +8,14 @@ from confluent_kafka import TopicPartition
 from worker.engine.partition import Partition
 from worker.engine.reports import reports_of
 from worker.kafka.reader import FRESH_S, Reader
-from worker.kafka.transactions import Writes, encode_predictions
+from worker.kafka.transactions import Writes
 from worker.state.journal import Journal
 
 REPLAY_LIMIT_S = 2.0
 """A snapshot is written once the steps since the last one took this long. Replaying them takes less."""
+STEP_S = 0.05
+FEWEST_RECORDS, MOST_RECORDS = 64, 4000
+"""A step takes as many records as the learners get through in STEP_S, within these bounds."""
 UNSAVED_TICKS_MS = 10_000
 """Ticks that fire no time-out are committed only this often."""
 
@@ -28,26 +31,38 @@ class Owned:
         self.places = [(topic, partition.number) for topic in partition.config.input_topics]
         self._inputs = [reader.read_input(*pair) for pair in zip(self.places, partition.merger.inputs, strict=True)]
         self._replay_s = restore_s
+        self._step_records = FEWEST_RECORDS
         self._quiet_since: tuple[float, int] | None = None
         self._unreported, self._reported_at = True, -math.inf
 
-    def work(self, limit: int) -> tuple[Writes | None, int]:
-        """What is due to be written, and how many records that took."""
-        started, writes, records = time.monotonic(), Writes(self.partition.number), 0
+    def step(self, writes: Writes, limit: int) -> int:
+        """Work off up to `limit` records, and return how many."""
         if self.partition.reconfigured:
             self._snapshot(writes)
         self._tick()
-        if output := self.partition.step(time.time_ns() // 1_000_000, limit, UNSAVED_TICKS_MS):
-            writes.state += self.journal.append(output.segment)
-            writes.predictions = encode_predictions(self.partition.config, output.predictions)
-            writes.dead_letters, records = output.dead_letters, output.records
-            self._replay_s += time.monotonic() - started
-            self._unreported = True
-            if self._replay_s > REPLAY_LIMIT_S or self.journal.crowded:
-                self._snapshot(writes)
-        if (started - self._reported_at) * 1000 >= self.partition.config.metrics.interval_ms:
+        started, limit = time.monotonic(), min(limit, self._step_records)
+        if not (output := self.partition.step(time.time_ns() // 1_000_000, limit, UNSAVED_TICKS_MS)):
+            return 0
+        writes.state += self.journal.append(output.segment)
+        writes.add_predictions(self.partition.config, output.predictions)
+        writes.dead_letters += output.dead_letters
+        spent_s = time.monotonic() - started
+        self._replay_s, self._unreported = self._replay_s + spent_s, True
+        if output.records == self._step_records or spent_s > STEP_S:
+            self._step_records = min(max(int(output.records * STEP_S / spent_s), FEWEST_RECORDS), MOST_RECORDS)
+        return output.records
+
+    def seal(self, writes: Writes) -> bool:
+        """Add a snapshot and reports if they are due, and the offsets. Return whether there is anything to write."""
+        if self._replay_s > REPLAY_LIMIT_S or self.journal.crowded:
+            self._snapshot(writes)
+        if (time.monotonic() - self._reported_at) * 1000 >= self.partition.config.metrics.interval_ms:
             self._report(writes)
-        return self._sealed(writes), records
+        if not (writes.state or writes.reports):
+            return False
+        mark, offsets = commit_mark(self.journal.commit), self.partition.stored_offsets
+        writes.offsets = [TopicPartition(*place, at, mark) for place, at in zip(self.places, offsets, strict=True)]
+        return True
 
     def wind_up(self, snapshot: bool) -> Writes | None:
         """The last report and, on a clean stop, a snapshot that leaves nothing to replay."""
@@ -55,7 +70,7 @@ class Owned:
         if snapshot and self._replay_s:
             self._snapshot(writes)
         self._report(writes)
-        return self._sealed(writes)
+        return writes if self.seal(writes) else None
 
     def _tick(self) -> None:
         """Stream time moves on by the wall time between two probes that both found the inputs drained."""
@@ -75,12 +90,3 @@ class Owned:
         if self._unreported:
             writes.reports = reports_of(self.partition)
             self._unreported, self._reported_at = False, time.monotonic()
-
-    def _sealed(self, writes: Writes) -> Writes | None:
-        if not (writes.state or writes.reports):
-            return None
-        offsets, mark = self.partition.stored_offsets, commit_mark(self.journal.commit)
-        writes.offsets = [
-            TopicPartition(*place, offset, mark) for place, offset in zip(self.places, offsets, strict=True)
-        ]
-        return writes

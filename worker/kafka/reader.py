@@ -55,6 +55,8 @@ class StateLog:
 class Reader:
     def __init__(self, clients: Clients) -> None:
         self._admin, self._consumer = clients.admin, clients.consumer()
+        self.behind = False
+        """Whether the last poll left records in the queue."""
         self._sinks: dict[Place, Input | StateLog] = {}
         self._probe: dict[Place, Future[Any]] = {}
         self._probe_sent_at = -math.inf
@@ -81,14 +83,12 @@ class Reader:
         messages = self._consumer.consume(limit, 0)
         if not messages and wait_s and (first := self._consumer.poll(wait_s)) is not None:
             messages = [first, *self._consumer.consume(limit, 0)]
-        errors = map(id, map(Message.error, messages))  # A KafkaError cannot be compared with None.
-        start = 0
-        for _, group in groupby(
-            zip(map(Message.topic, messages), map(Message.partition, messages), errors, strict=True)
-        ):
-            run = messages[start : start + len(list(group))]
-            start += len(run)
-            self._deliver(run)
+        self.behind = len(messages) >= limit
+        for _, of_topic in groupby(messages, Message.topic):
+            for _, of_partition in groupby(of_topic, Message.partition):
+                run = list(of_partition)
+                for part in _split_at_errors(run) if any(map(Message.error, run)) else [run]:
+                    self._deliver(part)
         self._update_inputs()
 
     def close(self) -> None:
@@ -148,6 +148,11 @@ class Reader:
         if inputs and not self._probe and time.monotonic() - self._probe_sent_at >= PROBE_EVERY_S:
             self._probe_sent_at = time.monotonic()
             self._probe = request_offsets(self._admin, inputs, OffsetSpec.latest())
+
+
+def _split_at_errors(run: list[Message]) -> list[list[Message]]:
+    # By identity, since a KafkaError cannot be compared with None.
+    return [list(part) for _, part in groupby(run, lambda message: id(message.error()))]
 
 
 def _records(run: list[Message]) -> Records:

@@ -15,9 +15,9 @@ from worker.kafka.topics import partition_counts, prepare_topics
 from worker.kafka.transactions import Transactions, Writes
 
 IDLE_WAIT_S = 0.1
-ROUND_S = 0.25
-"""Under a slow learner, fewer records go into a transaction, so that its work takes about this long."""
-_FIRST_ROUND_RECORDS = 256
+ROUND_S = 0.1
+READ_RECORDS = 2000
+"""Few enough to stay in the processor's cache on their way through Python."""
 
 _log = structlog.get_logger()
 
@@ -37,7 +37,6 @@ class Worker:
         self._unclaimed: set[int] = set()
         self._set_aside: dict[int, Owned] = {}
         """Revoked, and kept in case they come straight back."""
-        self._round_records = min(_FIRST_ROUND_RECORDS, config.batch_records)
 
     def run(self, stop: threading.Event) -> None:
         self._member.subscribe(
@@ -50,12 +49,8 @@ class Worker:
                 if (event := self._member.poll(0)) is not None and (error := event.error()):
                     stop_if_refused(error, "the consumer group")
                     _log.warning("consumer group error", error=error.str())
-                self._reader.poll(self._config.batch_records, 0 if busy else IDLE_WAIT_S)
-                if self._transactions.prepare() and self._generation is not None:
-                    self._take_over()
-                    busy = self._round()
-                else:
-                    busy = False
+                self._reader.poll(READ_RECORDS, 0 if busy else IDLE_WAIT_S)
+                busy = self._transactions.prepare() and self._generation is not None and self._round()
             self._wind_up(snapshot=True)
         finally:
             self._generation = None  # After an error the partitions are ahead of the log, and must not be committed.
@@ -64,21 +59,25 @@ class Worker:
         _log.info("stopped")
 
     def _round(self) -> bool:
-        """Step the partitions in turn, until the round is full, and commit. Return whether anything was written."""
-        started, room, writes = time.monotonic(), self._round_records, []
-        for number in list(self._running):
-            share, records = self._running[number].work(room)
-            self._running[number] = self._running.pop(number)
-            writes += [share] if share else []
-            if (room := room - records) <= 0:
+        """Step and read until nothing is left or the time is up, and commit. Return whether anything was written."""
+        self._take_over()
+        deadline, writes = time.monotonic() + ROUND_S, {number: Writes(number) for number in self._running}
+        room = self._config.batch_records
+        while room > 0 and time.monotonic() < deadline:
+            room_before = room
+            for number in list(self._running):
+                self._running[number] = self._running.pop(number)  # Whoever misses a turn is first next time.
+                room -= self._running[number].step(writes[number], room)
+                if room <= 0 or time.monotonic() > deadline:
+                    break
+            # More is read only under a backlog: a trickle would keep its predictions waiting for the whole round.
+            if self._reader.behind:
+                self._reader.poll(READ_RECORDS, 0)
+            elif room == room_before:
                 break
-        if room <= 0:
-            scale = min(ROUND_S / (time.monotonic() - started), 8)
-            self._round_records = min(
-                max(int(self._round_records * scale), _FIRST_ROUND_RECORDS), self._config.batch_records
-            )
-        self._commit(writes)
-        return bool(writes)
+        due = [share for number, share in writes.items() if self._running[number].seal(share)]
+        self._commit(due)
+        return bool(due)
 
     def _commit(self, writes: list[Writes]) -> None:
         if writes and not self._transactions.commit(writes, self._generation):

@@ -1,5 +1,6 @@
 """One transaction for predictions, dead letters, metrics, state and input offsets (rule 8)."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
@@ -29,17 +30,17 @@ class Writes:
 
     partition: int
     state: list[StateRecord] = field(default_factory=list)
-    predictions: list[dict[str, bytes | None]] = field(default_factory=list)
+    predictions: list[bytes] = field(default_factory=list)
+    keys: list[bytes | None] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     offsets: list[TopicPartition] = field(default_factory=list)
 
-
-def encode_predictions(config: Config, made: Predictions) -> list[dict[str, bytes | None]]:
-    encode = FORMATS[config.predictions.format or config.features.format].encode
-    columns = (made.ids, made.labels, made.scores, repeat(made.model), made.learned, made.deviations)
-    values = map(encode, map(Prediction, *columns))
-    return [{"key": key, "value": value} for key, value in zip(made.keys, values, strict=True)]
+    def add_predictions(self, config: Config, made: Predictions) -> None:
+        encode = FORMATS[config.predictions.format or config.features.format].encode
+        columns = (made.ids, made.labels, made.scores, repeat(made.model), made.learned, made.deviations)
+        self.predictions += map(encode, map(Prediction, *columns))
+        self.keys += made.keys
 
 
 class Transactions:
@@ -88,10 +89,9 @@ class Transactions:
 
         for key, value in share.state:
             producer.produce(config.state_topic, value, key, share.partition)
-        if share.predictions:
-            topic = config.predictions_topic
-            if producer.produce_batch(topic, share.predictions, partition_of(topic)) < len(share.predictions):
-                raise KafkaException(next(record["_error"] for record in share.predictions if "_error" in record))
+        topic = config.predictions_topic
+        # Faster than produce_batch, and it raises where that would drop a record.
+        deque(map(producer.produce, repeat(topic), share.predictions, share.keys, repeat(partition_of(topic))), 0)
         for letter in share.dead_letters:
             headers: dict[str, Any] = {name: str(getattr(letter, name)) for name in _DEAD_LETTER_HEADERS}
             fits = len(letter.key or b"") + len(letter.value or b"") <= DEAD_LETTER_BYTES
