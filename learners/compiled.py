@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,11 +22,14 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
-def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls, on its first call, and keep the result on disk."""
+def kernel(function: _Function, *reached: type) -> _Function:
+    """Compile a function that Python calls, on its first call, and keep the result on disk.
+
+    `reached` are classes whose modules it uses without importing them.
+    """
     compiled = numba.njit(function, nogil=True, **OPTIONS)
     shared_directory = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_directory(Path(inspect.getfile(function)).parent))
+    numba.config.CACHE_DIR = str(_cache_directory(*(Path(inspect.getfile(each)) for each in (function, *reached))))
     with suppress(RuntimeError):  # Nowhere to write: compile at every start.
         compiled.enable_caching()
     numba.config.CACHE_DIR = shared_directory
@@ -38,10 +42,26 @@ def inner(function: _Function) -> _Function:
 
 
 @functools.cache
-def _cache_directory(package: Path) -> Path:
-    """numba notices edits to a kernel's own file only, not to the functions and constants that it uses."""
-    digest = hashlib.sha256()
-    for source in sorted({*package.glob("*.py"), *Path(__file__).parent.rglob("*.py")}):
-        digest.update(source.read_bytes())
+def _cache_directory(*sources: Path) -> Path:
+    """numba notices edits to a kernel's own file only, not to the functions and constants that it imports."""
+    found, unread = set(sources), list(sources)
+    while unread:
+        new = _imports(unread.pop()) - found
+        found, unread = found | new, [*unread, *new]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sorted(found)))
     root = os.environ.get("PREQUENT_CACHE_DIR") or platformdirs.user_cache_dir("prequent")
     return Path(root, "kernels", digest.hexdigest()[:16])
+
+
+@functools.cache
+def _imports(source: Path) -> frozenset[Path]:
+    """The modules that a file imports from our packages, or from beside itself."""
+    candidates = (
+        root.joinpath(*dotted.split(".")).with_suffix(".py")
+        for package, name in re.findall(
+            r"^(?:from ([\w.]+) )?import \(?\s*(\w+)", source.read_text("utf-8"), re.MULTILINE
+        )
+        for dotted in filter(None, (package, f"{package}.{name}".strip(".")))
+        for root in (Path(__file__).parent.parent, source.parent)
+    )
+    return frozenset(filter(Path.is_file, candidates))

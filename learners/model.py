@@ -1,6 +1,8 @@
 """A model: a learner's state with its scaling, and the one loop that runs steps through any learner."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,7 +104,7 @@ class Model:
         memos = np.zeros((np.count_nonzero(steps["kind"] == PREDICT), width))
         done = written = 0
         while True:
-            done, written = _run(
+            done, written = _loop_for(type(self.learner))(
                 self.state, self._intake, self._buffers, steps, features, first_row, is_text, memos, done, written
             )
             if done == len(steps):
@@ -184,7 +186,11 @@ def _fits(learner: Learner, shape: Shape) -> bool:
     return _needed_bytes(learner, shape) <= learner.max_megabytes * 1e6
 
 
-@kernel
+@functools.cache
+def _loop_for(kind: type[Learner]) -> Callable[..., tuple[int, int]]:
+    return kernel(_run, kind)
+
+
 def _run(
     state: Any,
     intake: _Intake,

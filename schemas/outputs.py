@@ -1,8 +1,8 @@
 """What the worker publishes. `docs/outputs.md` describes every field."""
 
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from schemas.config import Label, Task
 
@@ -82,7 +82,26 @@ class LabelDelay(Struct):
     sum_ms: float
 
 
-class Report(Struct, kw_only=True):
+class FeatureChanges(Struct):
+    """Names, of at most 20 features each, that recent events have stopped having, or have with another type."""
+
+    vanished: list[str] = []
+    changed_type: list[str] = []
+
+
+class Notice(Struct, kw_only=True, tag_field="kind", tag="notice"):
+    """A record of the metrics topic for something that happened once."""
+
+    event: Literal["drift", "promotion"]
+    partition: int
+    model: str
+    """The model whose errors drifted, or the one that publishes from now on."""
+    previous_model: str | None = None
+    stream_time_ms: int | None
+    labelled: int
+
+
+class Report(Struct, kw_only=True, tag_field="kind", tag="report"):
     """A record of the metrics topic. `partition` is null in a sum over partitions."""
 
     partition: int | None
@@ -102,3 +121,10 @@ class Report(Struct, kw_only=True):
     model_bytes: int
     features_over_budget: int
     classes_over_budget: int
+    publishing: bool = True
+    """Whether this model's predictions are the ones that are published."""
+    lag: int = 0
+    """Input records that are known to exist and are not merged yet."""
+    dead_letters: dict[str, int] = {}
+    """By reason."""
+    features: FeatureChanges = field(default_factory=FeatureChanges)

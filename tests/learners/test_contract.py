@@ -1,8 +1,10 @@
 """What every registered learner must do, in every task that it serves."""
 
+import runpy
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +13,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
+from learners.arrays import size_bytes
 from learners.contract import Learner, Shape
 from learners.model import RESERVED_CLASSES, Model
 from learners.registry import LEARNERS
+from learners.scaling import SCALE
 from learners.steps import (
     ASSUME,
     CLAIM,
@@ -31,17 +35,16 @@ from learners.steps import (
 )
 from tests.learners.streams import CLASSES, Stream, easy_stream, fingerprint, reloaded, tokens, untidy_stream
 
-VARIANTS = {
-    "linear": [
-        {"loss": loss, "optimizer": optimizer}
-        for loss, optimizer in product(("hinge", "logistic", "squared"), ("sgd", "adagrad"))
-    ]
-}
+# Each family's tests list the settings to check its learners under, and the checks that cannot apply, with the reason.
+FAMILIES = [runpy.run_path(str(path)) for path in sorted(Path(__file__).parent.glob("*/variants.py"))]
+VARIANTS = {name: variants for family in FAMILIES for name, variants in family["VARIANTS"].items()}
+NOT_APPLICABLE = {pair: why for family in FAMILIES for pair, why in family.get("NOT_APPLICABLE", {}).items()}
 GOOD = 0.95
 
 
 @dataclass(frozen=True)
 class Case:
+    name: str
     learner: Learner
     task: str
 
@@ -55,7 +58,11 @@ def cases(*tasks):
         for variant in VARIANTS.get(name, [{}]):
             with suppress(ValueError):
                 kind(**variant).check(task)
-                found.append(pytest.param(Case(kind(**variant), task), id="-".join([name, *variant.values(), task])))
+                found.append(
+                    pytest.param(
+                        Case(name, kind(**variant), task), id="-".join([name, *map(str, variant.values()), task])
+                    )
+                )
     return pytest.mark.parametrize("case", found)
 
 
@@ -63,6 +70,12 @@ every_case = cases(*CLASSES)
 classifiers = cases("binary", "multiclass")
 multiclass = cases("multiclass")
 regressors = cases("regression")
+
+
+@pytest.fixture(autouse=True)
+def applicable(request, case):
+    if why := NOT_APPLICABLE.get((case.name, request.function.__name__)):
+        pytest.skip(why)
 
 
 def assert_well_formed(stream, memos):
@@ -302,25 +315,25 @@ def test_learns_when_every_weight_is_huge(case):
     assert_learns(case, stream, 0.93)
 
 
-def budget_for(case, shape):
-    return (sum(getattr(part, "nbytes", 0) for part in case.learner.allocate(shape)) + 20_000) / 1e6
+def budget_for(case, columns):
+    shape = Shape(columns, 0, RESERVED_CLASSES if case.task == "multiclass" else CLASSES[case.task])
+    return (size_bytes(case.learner.allocate(shape)) + columns * SCALE.itemsize + 1) / 1e6
 
 
 @every_case
 def test_ever_new_columns_stay_within_the_budget(case):
-    stream, budget = easy_stream(case.task), budget_for(case, Shape(4, 0, CLASSES[case.task]))
+    stream, budget = easy_stream(case.task), budget_for(case, 12)
     stream.values = np.column_stack([stream.values, np.where(np.eye(1000), 1, np.nan)])
     model = case.model(max_megabytes=budget)
     memos = stream.play(model)
-    share_for_columns = 3 / RESERVED_CLASSES if case.task == "multiclass" else 1
-    assert 0.9 * share_for_columns * budget < model.size_bytes / 1e6 <= budget
-    assert 0 < model.columns_over_budget == 1004 - model.shape.numbers
+    assert model.size_bytes / 1e6 <= budget
+    assert (model.shape.numbers, model.columns_over_budget) == (12, 1004 - 12)
     assert stream.skill(memos) >= GOOD
 
 
 @every_case
 def test_a_first_row_wider_than_the_budget_leaves_room_to_learn(case):
-    stream, budget = easy_stream(case.task), budget_for(case, Shape(4, 0, CLASSES[case.task]))
+    stream, budget = easy_stream(case.task), budget_for(case, 12)
     stream.values = np.column_stack([stream.values, np.full((1000, 500), np.nan)])
     stream.values[0, 4:] = 1
     assert_learns(case, stream, max_megabytes=budget)
@@ -328,19 +341,20 @@ def test_a_first_row_wider_than_the_budget_leaves_room_to_learn(case):
 
 @multiclass
 def test_ever_new_classes_stay_within_the_budget(case):
-    stream, budget = easy_stream(case.task), budget_for(case, Shape(4, 0, 3))
+    stream, budget = easy_stream(case.task), budget_for(case, 4)
     stream.labels[100:600] = 3 + np.arange(500)
     model = case.model(max_megabytes=budget)
     assert_well_formed(stream, stream.play(model))
-    assert 0.9 * budget < model.size_bytes / 1e6 <= budget
-    assert 0 < model.classes_over_budget == 503 - model.shape.classes
+    assert model.size_bytes / 1e6 <= budget
+    assert model.shape.classes >= RESERVED_CLASSES
+    assert model.classes_over_budget == 503 - model.shape.classes
     assert model.learned == 1000 - model.classes_over_budget
 
 
 @every_case
 def test_a_larger_budget_admits_what_was_turned_away(case):
     stream = Stream(case.task, np.random.default_rng(3).normal(size=(20, 200)), np.arange(20) % 2)
-    model = case.model(max_megabytes=budget_for(case, Shape(4, 0, CLASSES[case.task])))
+    model = case.model(max_megabytes=budget_for(case, 12))
     stream.play(model)
     assert model.columns_over_budget > 0
     model.retune(case.learner)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from learners.linear import Linear
+from learners.linear.model import Linear
 from learners.model import Model
 from learners.steps import MEMO_PREDICTION
 from tests.learners.streams import CLASSES, Stream, easy_stream, tokens
