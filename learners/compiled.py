@@ -41,6 +41,19 @@ def inner(function: _Function) -> _Function:
     return cast(_Function, numba.extending.register_jitable(forceinline=True, **OPTIONS)(function))
 
 
+def outlined(function: _Function) -> _Function:
+    """Like `inner`, but called and not copied into each caller, which compiles faster where it is large."""
+    return cast(_Function, numba.extending.register_jitable(**OPTIONS)(function))
+
+
+def reduction(function: _Function) -> _Function:
+    """Like `outlined`, and free to add in any order, so that a sum is vectorised. NaN keeps its meaning.
+
+    The last bits then depend on the processor's vector width, though never on batching.
+    """
+    return cast(_Function, numba.extending.register_jitable(fastmath={"reassoc", "contract"}, **OPTIONS)(function))
+
+
 @functools.cache
 def _cache_directory(*sources: Path) -> Path:
     """numba notices edits to a kernel's own file only, not to the functions and constants that it imports."""

@@ -1,6 +1,6 @@
 """An example as one vector of fixed places, for learners that measure distances or split on coordinates."""
 
-from learners.compiled import Array, inner
+from learners.compiled import Array, inner, reduction
 from learners.contract import TEXT_WIDTH, Example
 
 _TEXT_SIZE = TEXT_WIDTH**-0.5
@@ -16,3 +16,19 @@ def fill_dense(example: Example, vector: Array) -> None:
     for at, column in enumerate(example.text_columns):
         for bit in range(TEXT_WIDTH):
             vector[example.text_places[column] + bit] += _TEXT_SIZE if example.tokens[at] >> bit & 1 else -_TEXT_SIZE
+
+
+@reduction
+def dot(left: Array, right: Array) -> float:
+    total = 0.0
+    for at in range(len(left)):
+        total += left[at] * right[at]
+    return total
+
+
+@reduction
+def squared_distance(left: Array, right: Array) -> float:
+    total = 0.0
+    for at in range(len(left)):
+        total += (left[at] - right[at]) ** 2
+    return total
