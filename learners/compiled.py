@@ -29,7 +29,8 @@ def kernel(function: _Function, *reached: type) -> _Function:
     """
     compiled = numba.njit(function, nogil=True, **OPTIONS)
     shared_directory = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_directory(*(Path(inspect.getfile(each)) for each in (function, *reached))))
+    sources = (inspect.getfile(function), *map(inspect.getfile, reached))
+    numba.config.CACHE_DIR = str(_cache_directory(*map(Path, sources)))
     with suppress(RuntimeError):  # Nowhere to write: compile at every start.
         compiled.enable_caching()
     numba.config.CACHE_DIR = shared_directory
