@@ -51,6 +51,19 @@ class Example(NamedTuple):
     """(Shape.numbers,) where each numeric column lies in a dense vector: see `learners.dense`."""
     text_places: Array
     """(Shape.texts,) where each text column's places begin."""
+    notes: Array
+    """`predict` writes `Learner.notes` numbers here, and `learn` reads what was written when its row was predicted.
+
+    That may have been under a smaller shape. A row that this model never predicted has none.
+    """
+    label_mean: float
+    label_deviation: float
+    """In regression a label is `label_mean + label_deviation * value`. Both move with the stream."""
+    assumed: bool
+    """In `learn`: the label is the default, and no label came."""
+    retracted: float
+    retracted_weight: float
+    """In `learn`: the label that this one corrects, and the weight that it was learned with; otherwise both are 0."""
 
 
 @inner
@@ -81,6 +94,10 @@ class Learner(Struct, frozen=True, kw_only=True):
         A field called `work` is not saved. It holds room to compute in, and caches that change no result.
         """
         raise NotImplementedError
+
+    def notes(self, shape: Shape) -> int:
+        """How many numbers `predict` leaves with a row for `learn`. They are stored until the row expires."""
+        return 0
 
     def grow(self, state: State, shape: Shape) -> State:
         """`state` for a larger shape. By default its arrays fill the corners of an untrained state's."""

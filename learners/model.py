@@ -11,6 +11,7 @@ from learners import contract
 from learners.arrays import Ragged, Saved, load, save, size_bytes, span
 from learners.compiled import Array, inner, kernel
 from learners.contract import TEXT_WIDTH, Example, Learner, Shape
+from learners.notes import Notebook, Pages, count_new, stored_span
 from learners.scaling import LARGEST, SCALE, observe, pulled_in, standardised
 from learners.steps import (
     ASSUME,
@@ -23,6 +24,7 @@ from learners.steps import (
     MEMO_PROBABILITIES,
     MEMO_SCORE,
     PREDICT,
+    RETRACT,
 )
 
 UNSEEN = -1
@@ -56,6 +58,14 @@ class _Buffers(NamedTuple):
     text_columns: Array
     tokens: Array
     outputs: Array
+
+
+class _Rows(NamedTuple):
+    features: Ragged
+    first: int
+    is_text: Array
+    pages: Pages
+    notes: int
 
 
 class Model:
@@ -92,20 +102,30 @@ class Model:
     def classes_over_budget(self) -> int:
         return int(np.count_nonzero(self._intake.class_places == OVER_BUDGET))
 
-    def run(self, steps: Array, features: Ragged, first_row: int, is_text: Array, classes: int) -> Array:
+    def run(
+        self,
+        steps: Array,
+        features: Ragged,
+        first_row: int,
+        is_text: Array,
+        classes: int,
+        notebook: Notebook | None = None,
+    ) -> Array:
         """Take the steps in order, and return a memo for each PREDICT among them.
 
         `features` holds the rows from `first_row` on. `is_text` says which of the partition's columns hold text, and
-        `classes` is how many classes the partition has numbered.
+        `classes` is how many classes the partition has numbered. Without a `notebook`, notes last for this run only.
         """
         if len(is_text) > len(self._intake.column_places) or classes > len(self._intake.class_places):
             self._intake = load(self._allocate_intake(self.shape, len(is_text), classes), save(self._intake))
         width = MEMO_PROBABILITIES + (classes if self.task == "multiclass" else 0)
         memos = np.zeros((np.count_nonzero(steps["kind"] == PREDICT), width))
-        done = written = 0
+        notebook, done, written = notebook or Notebook(steps), 0, 0
         while True:
+            notes = self.learner.notes(self.shape)
+            rows = _Rows(features, first_row, is_text, notebook.pages(notes), notes)
             done, written = _loop_for(type(self.learner))(
-                self.state, self._intake, self._buffers, steps, features, first_row, is_text, memos, done, written
+                self.state, self._intake, self._buffers, steps, rows, memos, done, written
             )
             if done == len(steps):
                 return memos
@@ -196,15 +216,13 @@ def _run(
     intake: _Intake,
     buffers: _Buffers,
     steps: Array,
-    features: Ragged,
-    first_row: int,
-    is_text: Array,
+    rows: _Rows,
     memos: Array,
     start: int,
     written: int,
 ) -> tuple[int, int]:
     """Take steps from `start` until one needs a larger model. Return where that is, and the memos written."""
-    learned = 0
+    learned, pages = 0, rows.pages
     for count in intake.class_counts:
         learned += count
     for at in range(start, len(steps)):
@@ -213,8 +231,8 @@ def _run(
         teaches = (kind in (LEARN, ASSUME, CORRECT)) and step["weight"] > 0 and intake.learns
         if kind != PREDICT and not teaches:
             continue
-        entries = features.items[span(features, step["row"] - first_row)]
-        label, place = step["label"], 0
+        entries = rows.features.items[span(rows.features, step["row"] - rows.first)]
+        label, place, target, retracted = step["label"], 0, 0.0, (0.0, 0.0)
         if teaches:
             if len(intake.label_scale) == 0:
                 place = intake.class_places[int(label)]
@@ -222,10 +240,19 @@ def _run(
                 continue
             if place == UNSEEN or _has_unseen_column(intake, entries):
                 return at, written
-            _observe_row(intake, entries, is_text)
-        example = _example(intake, buffers, entries, is_text)
-        if teaches:
+            _observe_row(intake, entries, rows.is_text)
             target = _observe_label(intake, label) if len(intake.label_scale) else float(place)
+            if kind == CORRECT and at > 0 and steps[at - 1]["kind"] == RETRACT:
+                retracted = _as_learned(intake, steps[at - 1])
+        elif learned:
+            pages.lengths[step["row"] - pages.first_new] = rows.notes
+        new_notes = count_new(pages, step["row"])
+        if new_notes > 0:
+            notes = pages.table[step["row"] - pages.first_new, :new_notes]
+        else:
+            notes = pages.stored.items[stored_span(pages, step["row"] - rows.first)]
+        example = _example(intake, buffers, entries, rows.is_text, notes, kind == ASSUME, retracted)
+        if teaches:
             contract.learn(state, example, target, step["weight"])
             intake.class_counts[place] += 1
             learned += 1
@@ -263,7 +290,25 @@ def _observe_label(intake: _Intake, label: float) -> float:
 
 
 @inner
-def _example(intake: _Intake, buffers: _Buffers, entries: Array, is_text: Array) -> Example:
+def _as_learned(intake: _Intake, step: np.void) -> tuple[float, float]:
+    """A step's label as a learner knows it, and its weight."""
+    if len(intake.label_scale):
+        return standardised(intake.label_scale[0], step["label"]) if intake.scale else step["label"], step["weight"]
+    place = intake.class_places[int(step["label"])]
+    return (float(place), step["weight"]) if place >= 0 else (0.0, 0.0)
+
+
+@inner
+def _example(
+    intake: _Intake,
+    buffers: _Buffers,
+    entries: Array,
+    is_text: Array,
+    notes: Array,
+    assumed: bool,
+    retracted: tuple[float, float],
+) -> Example:
+    scales_label = intake.scale and len(intake.label_scale) > 0
     numbers = texts = 0
     for entry in entries:
         place, value = intake.column_places[entry["column"]], entry["value"]
@@ -287,6 +332,12 @@ def _example(intake: _Intake, buffers: _Buffers, entries: Array, is_text: Array)
         buffers.tokens[:texts],
         intake.number_places,
         intake.text_places,
+        notes,
+        intake.label_scale[0]["mean"] if scales_label else 0.0,
+        intake.label_scale[0]["deviation"] if scales_label else 1.0,
+        assumed,
+        retracted[0],
+        retracted[1],
     )
 
 

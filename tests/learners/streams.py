@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from learners.arrays import ragged
+from learners.notes import Notebook
 from learners.steps import ENTRY, LEARN, MEMO_PREDICTION, MEMO_PROBABILITIES, MEMO_SCORE, PREDICT, STEP
 
 CLASSES = {"binary": 2, "multiclass": 3, "regression": 0}
@@ -20,6 +21,8 @@ class Stream:
     texts: int = 0
     """How many of the last columns hold tokens."""
     weights: np.ndarray = field(default=None)
+    notes: dict = field(default_factory=dict)
+    """What each row was left with when it was last predicted."""
 
     def __post_init__(self):
         self.labels = self.labels.astype(float)
@@ -44,7 +47,12 @@ class Stream:
         columns = np.flatnonzero(~np.isnan(self.values[:end]).all(axis=0)).max(initial=-1) + 1
         is_text = np.arange(columns) >= self.values.shape[1] - self.texts
         classes = self._classes(end)
-        memos = model.run(steps, ragged(present.sum(axis=1), entries), int(first), is_text, classes)
+        stored = [self.notes.get(row, ()) for row in range(first, end)]
+        notebook = Notebook(steps, ragged([*map(len, stored)], np.concatenate(stored)))
+        memos = model.run(steps, ragged(present.sum(axis=1), entries), int(first), is_text, classes, notebook)
+        lengths, notes = notebook.written()
+        predicted = np.sort(steps["row"][steps["kind"] == PREDICT]).tolist()
+        self.notes.update(zip(predicted, np.split(notes, np.cumsum(lengths)), strict=False))
         unmet = self._classes(len(self.labels)) - classes
         return np.pad(memos, ((0, 0), (0, unmet)))
 

@@ -9,6 +9,7 @@ from learners.compiled import Array
 from learners.metrics.baselines import Baselines
 from learners.metrics.scoreboard import Scoreboard
 from learners.model import Model
+from learners.notes import Notebook
 from learners.steps import PREDICT
 from schemas.config import Config
 from worker.engine.choice import check_retunable, choose_learner, settings_of
@@ -36,6 +37,7 @@ class Panel:
         self.baselines = Baselines(task)
         self._task, self._rows = task, rows
         self._memos = {_BASELINES_ID: RaggedTape(np.float64)}
+        """By model id. A model's notes are kept in the same way, under the negative of its id."""
         self._window: tuple[int | None, int | None] = (None, None)
         self._last_id = _BASELINES_ID
 
@@ -56,7 +58,7 @@ class Panel:
                 self._last_id += 1
                 self._add(Member(self._last_id, name, Model(learner, self._task), Scoreboard(self._task, *window)))
         for dropped in known.values():
-            del self._memos[dropped.id]
+            del self._memos[dropped.id], self._memos[-dropped.id]
         self._window = window
 
     def freeze(self) -> None:
@@ -67,11 +69,15 @@ class Panel:
 
     def run(self, steps: Array, is_text: Array, classes: int, new_rows: int) -> dict[int, Array]:
         """Take the steps through every model, and return the memos of the predicted rows by model id."""
-        memos = self._teach(steps, is_text, classes)
+        memos, notebooks = self._teach(steps, is_text, classes)
         predicted = np.zeros(new_rows, np.int64)
         predicted[steps["row"][steps["kind"] == PREDICT] - (self._rows.end - new_rows)] = 1
         for model_id, table in memos.items():
             self._memos[model_id].extend(predicted * table.shape[1], table.ravel())
+        for model_id, notebook in notebooks.items():
+            lengths = np.zeros_like(predicted)
+            lengths[predicted > 0], notes = notebook.written()
+            self._memos[-model_id].extend(lengths, notes)
         self._score(steps, classes)
         return memos
 
@@ -110,13 +116,18 @@ class Panel:
 
     def _add(self, member: Member) -> None:
         self.members.append(member)
-        self._memos[member.id] = RaggedTape(np.float64)
-        self._memos[member.id].extend(*_no_memos(len(self._rows)))
+        for key in (member.id, -member.id):
+            self._memos[key] = RaggedTape(np.float64)
+            self._memos[key].extend(*_no_memos(len(self._rows)))
 
-    def _teach(self, steps: Array, is_text: Array, classes: int) -> dict[int, Array]:
+    def _teach(self, steps: Array, is_text: Array, classes: int) -> tuple[dict[int, Array], dict[int, Notebook]]:
         features, first = self._rows.features.rows, self._rows.first
-        memos = {each.id: each.model.run(steps, features, first, is_text, classes) for each in self.members}
-        return memos | {_BASELINES_ID: self.baselines.run(steps)}
+        notebooks = {each.id: Notebook(steps, self._memos[-each.id].rows) for each in self.members}
+        memos = {
+            each.id: each.model.run(steps, features, first, is_text, classes, notebooks[each.id])
+            for each in self.members
+        }
+        return memos | {_BASELINES_ID: self.baselines.run(steps)}, notebooks
 
     def _score(self, steps: Array, classes: int) -> None:
         baselines = self._memos[_BASELINES_ID].rows

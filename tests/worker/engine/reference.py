@@ -17,6 +17,7 @@ import numpy as np
 from learners import steps
 from learners.arrays import ragged
 from learners.model import Model
+from learners.notes import Notebook
 from tests.worker.engine.plain_features import flatten
 from worker.engine.choice import choose_learner
 
@@ -58,6 +59,8 @@ class Row:
     """What each model said when the event came."""
     guesses: tuple
     """What the two baselines said."""
+    notes: dict
+    """What each model left for itself."""
     label: float | None = None
     """The last real label."""
     weight: float = 1.0
@@ -220,9 +223,9 @@ class Reference:
             if not same:
                 raise BadRecordError("conflict")
             return
-        memos = {model: memos[0].tolist() for model, memos in self._run(steps.PREDICT, entries).items()}
-        row = self.rows[name] = Row(self.now, entries, memos, self._guesses())
-        guess, learned, score = next(iter(memos.values()))[: steps.MEMO_PROBABILITIES]
+        row = self.rows[name] = Row(self.now, entries, {}, self._guesses(), {})
+        self._run(row, (steps.PREDICT, math.nan, 1.0))
+        guess, learned, score = next(iter(row.memos.values()))[: steps.MEMO_PROBABILITIES]
         guess = None if math.isnan(guess) else guess if self.task == "regression" else self.classes[int(guess)]
         self.predictions.append(
             Prediction(record.key, event["id"], guess, None if math.isnan(score) else score, learned)
@@ -255,13 +258,14 @@ class Reference:
             self.delays.append(self.now - row.admitted)
         elif row.outcome is None:
             self.counters["replaced_labels"] += 1
+        retraction = (steps.RETRACT, row.outcome, row.weight)
         row.label, row.weight = label, weight
         if row.outcome is None and self._default is None:
             self._learn(row, label, self.now)
         elif row.outcome is not None and row.outcome != label:
             self.counters["corrections"] += 1
             row.outcome = label
-            self._run(steps.CORRECT, row.entries, label, weight)
+            self._run(row, retraction, (steps.CORRECT, label, weight))
 
     def _time_out(self, row, time):
         row.timed_out = True
@@ -277,7 +281,7 @@ class Reference:
     def _learn(self, row, label, time):
         row.outcome, row.scored_at = label, time
         self.outcomes.append(row)
-        self._run(steps.LEARN, row.entries, label, row.weight)
+        self._run(row, (steps.ASSUME if row.label is None else steps.LEARN, label, row.weight))
 
     def _hear(self):
         hearing = self._hearing = self._hearing or Hearing(self.now, self.now)
@@ -298,11 +302,14 @@ class Reference:
             return None, None
         return known[-1], _mean(known) if self.task == "regression" else max(sorted({*known}), key=known.count)
 
-    def _run(self, kind, entries, label=math.nan, weight=1.0):
-        step = np.array([(kind, 0, self.now, label, weight)], steps.STEP)
-        row = ragged(np.array([len(entries)]), np.array(entries, steps.ENTRY))
+    def _run(self, row, *moves):
+        taken = np.array([(kind, 0, self.now, label, weight) for kind, label, weight in moves], steps.STEP)
+        features = ragged(np.array([len(row.entries)]), np.array(row.entries, steps.ENTRY))
         is_text = np.array([is_text for _, is_text in self._columns], bool)
-        return {name: model.run(step, row, 0, is_text, len(self.classes)) for name, model in self.models.items()}
+        for name, model in self.models.items():
+            notebook = Notebook(taken, row.notes.get(name))
+            for memo in model.run(taken, features, 0, is_text, len(self.classes), notebook):
+                row.memos[name], row.notes[name] = memo.tolist(), ragged(*notebook.written())
 
     def _probability(self, row, model):
         memo = row.memos[model]
