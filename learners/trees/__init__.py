@@ -1,5 +1,7 @@
 """Ensembles of decision trees."""
 
 from learners.contract import Learner
+from learners.trees.learnpp import LearnPlusPlus
+from learners.trees.orf import OnlineRandomForest
 
-LEARNERS: dict[str, type[Learner]] = {}
+LEARNERS: dict[str, type[Learner]] = {"learnpp": LearnPlusPlus, "orf": OnlineRandomForest}

@@ -1,0 +1,1 @@
+VARIANTS = {"ilvq": [{"metric": "diagonal"}, {"metric": "matrix"}]}
