@@ -1,8 +1,10 @@
 """What a learner is: its settings, a named tuple of arrays, and `predict` and `learn` for one example."""
 
+import zlib
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
+import numpy as np
 from msgspec import Meta, Struct
 from numba.extending import overload
 
@@ -12,6 +14,12 @@ from learners.compiled import OPTIONS, Array, inner
 _Function = TypeVar("_Function", bound=Callable[..., None])
 
 TEXT_WIDTH = 8
+
+NAMED = np.dtype([("name", "i8"), ("is_text", "?"), ("exact", "f8"), ("value", "f8")], align=True)
+"""A feature that the learner asked for: its `name_key`, its number or token as it came, and its standardised value.
+
+A string's standardised value is 1.
+"""
 
 
 class Shape(NamedTuple):
@@ -64,6 +72,15 @@ class Example(NamedTuple):
     retracted: float
     retracted_weight: float
     """In `learn`: the label that this one corrects, and the weight that it was learned with; otherwise both are 0."""
+    named: Array
+    """(m,) the entries of `Learner.feature_names` once more: see `NAMED`. A list of strings has one for each."""
+    complete: bool
+    """Whether `columns` is 0 to n - 1 in order, and no learned row has lacked one of them."""
+
+
+def name_key(name: str) -> int:
+    """How a kernel knows a feature's name. Never 0."""
+    return zlib.crc32(name.encode()) + 1
 
 
 @inner
@@ -103,6 +120,13 @@ class Learner(Struct, frozen=True, kw_only=True):
         """`state` for a larger shape. By default its arrays fill the corners of an untrained state's."""
         return load(self.allocate(shape), save(state))  # type: ignore[return-value]
 
+    def feature_names(self) -> tuple[str, ...]:
+        """The dotted names of the features to list in `Example.named`. They must not be tunable."""
+        return ()
+
+    def heavy_step(self, state: Any) -> None:
+        """Change the state's arrays from Python, just after a label that left the `pauses` function true."""
+
 
 def predict(state: Any, example: Example, outputs: Array) -> None:
     """Write a probability per class to `outputs`, and change nothing learned.
@@ -115,6 +139,26 @@ def predict(state: Any, example: Example, outputs: Array) -> None:
 def learn(state: Any, example: Example, label: float, weight: float) -> None:
     """Learn a class number or, in regression, a standardised value. The weight is positive."""
     raise NotImplementedError("only kernels can call this")
+
+
+def is_due(state: Any) -> bool:
+    """Whether the learner wants its `heavy_step` now."""
+    raise NotImplementedError("only kernels can call this")
+
+
+_PAUSES: dict[type, Callable[[Any], bool]] = {}
+
+
+def _choose_is_due(state: Any) -> Callable[[Any], bool]:
+    return _PAUSES.get(state.instance_class, lambda state: False)
+
+
+overload(is_due, jit_options=OPTIONS, strict=False)(_choose_is_due)
+
+
+def pauses(state_class: type) -> Callable[[Callable[[Any], bool]], Callable[[Any], bool]]:
+    """Make a function the `is_due` of the states of this class. Without one, a learner never leaves the loop."""
+    return lambda function: _PAUSES.setdefault(state_class, function)
 
 
 def predicts(state_class: type) -> Callable[[_Function], _Function]:

@@ -1,71 +1,20 @@
-"""A model: a learner's state with its scaling, and the one loop that runs steps through any learner."""
+"""A model: a learner's state with its scaling, which grows within a budget as steps run through it."""
 
 import functools
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners import contract
 from learners.arrays import Ragged, Saved, load, save, size_bytes, span
-from learners.compiled import Array, inner, kernel
-from learners.contract import TEXT_WIDTH, Example, Learner, Shape
-from learners.notes import Notebook, Pages, count_new, stored_span
-from learners.scaling import LARGEST, SCALE, observe, pulled_in, standardised
-from learners.steps import (
-    ASSUME,
-    CORRECT,
-    LEARN,
-    MAX_COLUMNS,
-    MAX_ENTRIES,
-    MEMO_LEARNED,
-    MEMO_PREDICTION,
-    MEMO_PROBABILITIES,
-    MEMO_SCORE,
-    PREDICT,
-    RETRACT,
-)
+from learners.compiled import Array, kernel
+from learners.contract import NAMED, TEXT_WIDTH, Learner, Shape, name_key
+from learners.notes import Notebook
+from learners.scaling import SCALE
+from learners.step_loop import OVER_BUDGET, UNSEEN, Buffers, Intake, Rows, take_steps
+from learners.steps import MAX_COLUMNS, MAX_ENTRIES, MEMO_PROBABILITIES, PREDICT
 
-UNSEEN = -1
-OVER_BUDGET = -2
 RESERVED_CLASSES = 10
 """Columns leave room for this many, or a wide first row could shut out every class but its own."""
-
-
-class _Intake(NamedTuple):
-    """How a partition's columns and classes reach a learner, which numbers them in the order that it learns them."""
-
-    column_places: Array
-    class_places: Array
-    class_counts: Array
-    """Labels learned, by place; in regression, one count."""
-    scales: Array
-    number_places: Array
-    text_places: Array
-    label_scale: Array
-    rows_seen: Array
-    classes: int
-    binary: bool
-    scale: bool
-    learns: bool
-
-
-class _Buffers(NamedTuple):
-    columns: Array
-    values: Array
-    raw: Array
-    text_columns: Array
-    tokens: Array
-    outputs: Array
-
-
-class _Rows(NamedTuple):
-    features: Ragged
-    first: int
-    is_text: Array
-    pages: Pages
-    notes: int
 
 
 class Model:
@@ -75,7 +24,8 @@ class Model:
         self.shape = Shape(0, 0, 2 if task == "binary" else 0)
         self.state = learner.allocate(self.shape)
         self._intake = self._allocate_intake(self.shape, 0, 0)
-        self._buffers = _Buffers(*(np.empty(MAX_ENTRIES, kind) for kind in ("i8", "f8", "f8", "i8", "i8", "f8")))
+        kinds = ("i8", "f8", "f8", "i8", "i8", "f8", NAMED)
+        self._buffers = Buffers(*(np.empty(MAX_ENTRIES, kind) for kind in kinds))
 
     @staticmethod
     def check_budget(learner: Learner, task: str) -> None:
@@ -102,6 +52,11 @@ class Model:
     def classes_over_budget(self) -> int:
         return int(np.count_nonzero(self._intake.class_places == OVER_BUDGET))
 
+    @property
+    def unmet_names(self) -> list[str]:
+        """The features that the learner's settings name, and that no event has had."""
+        return [name for name in self.learner.feature_names() if name_key(name) not in self._intake.column_names]
+
     def run(
         self,
         steps: Array,
@@ -110,23 +65,31 @@ class Model:
         is_text: Array,
         classes: int,
         notebook: Notebook | None = None,
+        names: Callable[[int], str] | None = None,
     ) -> Array:
         """Take the steps in order, and return a memo for each PREDICT among them.
 
         `features` holds the rows from `first_row` on. `is_text` says which of the partition's columns hold text, and
         `classes` is how many classes the partition has numbered. Without a `notebook`, notes last for this run only.
+        `names` gives a column's dotted name.
         """
-        if len(is_text) > len(self._intake.column_places) or classes > len(self._intake.class_places):
+        known = len(self._intake.column_places)
+        if len(is_text) > known or classes > len(self._intake.class_places):
             self._intake = load(self._allocate_intake(self.shape, len(is_text), classes), save(self._intake))
+            if names and (wanted := {name: name_key(name) for name in self.learner.feature_names()}):
+                self._intake.column_names[known:] = [wanted.get(names(new), 0) for new in range(known, len(is_text))]
         width = MEMO_PROBABILITIES + (classes if self.task == "multiclass" else 0)
         memos = np.zeros((np.count_nonzero(steps["kind"] == PREDICT), width))
         notebook, done, written = notebook or Notebook(steps), 0, 0
         while True:
             notes = self.learner.notes(self.shape)
-            rows = _Rows(features, first_row, is_text, notebook.pages(notes), notes)
-            done, written = _loop_for(type(self.learner))(
+            rows = Rows(features, first_row, is_text, notebook.pages(notes), notes)
+            done, written, paused = _loop_for(type(self.learner))(
                 self.state, self._intake, self._buffers, steps, rows, memos, done, written
             )
+            if paused:
+                self.learner.heavy_step(self.state)
+                continue
             if done == len(steps):
                 return memos
             step = steps[done]
@@ -149,10 +112,11 @@ class Model:
         for places in (self._intake.column_places, self._intake.class_places):
             places[places == OVER_BUDGET] = UNSEEN
 
-    def _allocate_intake(self, shape: Shape, columns: int, classes: int) -> _Intake:
+    def _allocate_intake(self, shape: Shape, columns: int, classes: int) -> Intake:
         binary = self.task == "binary"
-        return _Intake(
+        return Intake(
             column_places=np.full(min(columns, MAX_COLUMNS), UNSEEN, np.int32),
+            column_names=np.zeros(columns if self.learner.feature_names() else 0, np.int64),
             class_places=np.arange(2, dtype=np.int32) if binary else np.full(classes, UNSEEN, np.int32),
             class_counts=np.zeros(max(shape.classes, 1), np.int64),
             scales=np.zeros(shape.numbers, SCALE),
@@ -207,158 +171,5 @@ def _fits(learner: Learner, shape: Shape) -> bool:
 
 
 @functools.cache
-def _loop_for(kind: type[Learner]) -> Callable[..., tuple[int, int]]:
-    return kernel(_run, kind)
-
-
-def _run(
-    state: Any,
-    intake: _Intake,
-    buffers: _Buffers,
-    steps: Array,
-    rows: _Rows,
-    memos: Array,
-    start: int,
-    written: int,
-) -> tuple[int, int]:
-    """Take steps from `start` until one needs a larger model. Return where that is, and the memos written."""
-    learned, pages = 0, rows.pages
-    for count in intake.class_counts:
-        learned += count
-    for at in range(start, len(steps)):
-        step = steps[at]
-        kind = step["kind"]
-        teaches = (kind in (LEARN, ASSUME, CORRECT)) and step["weight"] > 0 and intake.learns
-        if kind != PREDICT and not teaches:
-            continue
-        entries = rows.features.items[span(rows.features, step["row"] - rows.first)]
-        label, place, target, retracted = step["label"], 0, 0.0, (0.0, 0.0)
-        if teaches:
-            if len(intake.label_scale) == 0:
-                place = intake.class_places[int(label)]
-            if place == OVER_BUDGET:
-                continue
-            if place == UNSEEN or _has_unseen_column(intake, entries):
-                return at, written
-            _observe_row(intake, entries, rows.is_text)
-            target = _observe_label(intake, label) if len(intake.label_scale) else float(place)
-            if kind == CORRECT and at > 0 and steps[at - 1]["kind"] == RETRACT:
-                retracted = _as_learned(intake, steps[at - 1])
-        elif learned:
-            pages.lengths[step["row"] - pages.first_new] = rows.notes
-        new_notes = count_new(pages, step["row"])
-        if new_notes > 0:
-            notes = pages.table[step["row"] - pages.first_new, :new_notes]
-        else:
-            notes = pages.stored.items[stored_span(pages, step["row"] - rows.first)]
-        example = _example(intake, buffers, entries, rows.is_text, notes, kind == ASSUME, retracted)
-        if teaches:
-            contract.learn(state, example, target, step["weight"])
-            intake.class_counts[place] += 1
-            learned += 1
-        else:
-            outputs = buffers.outputs[: 2 if len(intake.label_scale) else intake.classes]
-            buffers.outputs[1] = math.nan
-            if learned:
-                contract.predict(state, example, outputs)
-            _write_memo(intake, outputs, learned, memos[written])
-            written += 1
-    return len(steps), written
-
-
-@inner
-def _has_unseen_column(intake: _Intake, entries: Array) -> bool:
-    unseen = False
-    for entry in entries:
-        unseen |= intake.column_places[entry["column"]] == UNSEEN
-    return unseen
-
-
-@inner
-def _observe_row(intake: _Intake, entries: Array, is_text: Array) -> None:
-    intake.rows_seen[0] += 1
-    for entry in entries:
-        place = intake.column_places[entry["column"]]
-        if place >= 0 and not is_text[entry["column"]]:
-            observe(intake.scales[place], entry["value"])
-
-
-@inner
-def _observe_label(intake: _Intake, label: float) -> float:
-    observe(intake.label_scale[0], label)
-    return standardised(intake.label_scale[0], label) if intake.scale else label
-
-
-@inner
-def _as_learned(intake: _Intake, step: np.void) -> tuple[float, float]:
-    """A step's label as a learner knows it, and its weight."""
-    if len(intake.label_scale):
-        return standardised(intake.label_scale[0], step["label"]) if intake.scale else step["label"], step["weight"]
-    place = intake.class_places[int(step["label"])]
-    return (float(place), step["weight"]) if place >= 0 else (0.0, 0.0)
-
-
-@inner
-def _example(
-    intake: _Intake,
-    buffers: _Buffers,
-    entries: Array,
-    is_text: Array,
-    notes: Array,
-    assumed: bool,
-    retracted: tuple[float, float],
-) -> Example:
-    scales_label = intake.scale and len(intake.label_scale) > 0
-    numbers = texts = 0
-    for entry in entries:
-        place, value = intake.column_places[entry["column"]], entry["value"]
-        if place < 0:
-            continue
-        if is_text[entry["column"]]:
-            buffers.text_columns[texts], buffers.tokens[texts] = place, int(value)
-            texts += 1
-        else:
-            buffers.columns[numbers] = place
-            buffers.raw[numbers] = pulled_in(intake.scales[place], value) if intake.scale else value
-            buffers.values[numbers] = standardised(intake.scales[place], value) if intake.scale else value
-            numbers += 1
-    return Example(
-        buffers.columns[:numbers],
-        buffers.values[:numbers],
-        buffers.raw[:numbers],
-        intake.scales,
-        intake.rows_seen[0],
-        buffers.text_columns[:texts],
-        buffers.tokens[:texts],
-        intake.number_places,
-        intake.text_places,
-        notes,
-        intake.label_scale[0]["mean"] if scales_label else 0.0,
-        intake.label_scale[0]["deviation"] if scales_label else 1.0,
-        assumed,
-        retracted[0],
-        retracted[1],
-    )
-
-
-@inner
-def _write_memo(intake: _Intake, outputs: Array, learned: int, memo: Array) -> None:
-    prediction = score = math.nan
-    if learned and len(intake.label_scale):
-        label_scale = intake.label_scale[0]
-        prediction = label_scale["mean"] + label_scale["deviation"] * outputs[0] if intake.scale else outputs[0]
-        # Unscaled features can overflow any learner, and the metrics must be able to square its error.
-        prediction = prediction if abs(prediction) <= LARGEST else label_scale["mean"]
-        score = label_scale["deviation"] * outputs[1] if intake.scale else outputs[1]
-    elif learned and intake.binary:
-        # One class alone, or an overflow, says nothing about the features: only Laplace's rule of succession is left.
-        uninformed = intake.class_counts[0] == 0 or intake.class_counts[1] == 0 or math.isnan(outputs[1])
-        score = (intake.class_counts[1] + 1) / (learned + 2) if uninformed else outputs[1]
-        prediction = 1.0 if score > 0.5 else 0.0
-    elif learned:
-        for number in range(len(memo) - MEMO_PROBABILITIES):
-            if intake.class_places[number] >= 0:
-                probability = memo[MEMO_PROBABILITIES + number] = outputs[intake.class_places[number]]
-                if not probability <= score:
-                    prediction, score = float(number), probability
-    memo[MEMO_PREDICTION], memo[MEMO_LEARNED], memo[MEMO_SCORE] = prediction, learned, score
+def _loop_for(kind: type[Learner]) -> Callable[..., tuple[int, int, bool]]:
+    return kernel(take_steps, kind)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from learners.compiled import Array, inner
+from learners.compiled import Array, inner, outlined
 
 DEVIATIONS = 6.0
 MEDIAN_DEVIATIONS = 10.0
@@ -19,6 +19,9 @@ HORIZON = 20_000
 REMEMBERED = 16
 LARGEST = 1e150
 """Squares stay finite up to here."""
+_MATURE = 1024
+_DERIVE_EVERY = 16
+"""A root and a division cost more than all the rest, and a mature column's deviation barely moves in so few rows."""
 
 SCALE = np.dtype(
     [
@@ -26,37 +29,46 @@ SCALE = np.dtype(
         ("mean", "<f8"),
         ("variance", "<f8"),
         ("deviation", "<f8"),
+        ("inverse_deviation", "<f8"),
+        ("floor", "<f8"),
+        ("ceiling", "<f8"),
+        ("distinct", "<i8"),
         ("low", "<f8"),
         ("high", "<f8"),
-        ("distinct", "<i8"),
         ("first_values", "<f8", (REMEMBERED,)),
         ("first_counts", "<f8", (REMEMBERED,)),
     ]
 )
+"""`low` and `high` are the bounds that the first values gave; `floor` and `ceiling` are those in force."""
 
 
 @inner
 def pulled_in(scale: np.void, value: float) -> float:
-    low = min(scale["low"], scale["mean"] - DEVIATIONS * scale["deviation"])
-    high = max(scale["high"], scale["mean"] + DEVIATIONS * scale["deviation"])
-    return float(min(max(value, low, -LARGEST), high, LARGEST))
+    return _clamped(value, scale["floor"], scale["ceiling"])
 
 
 @inner
 def standardised(scale: np.void, value: float) -> float:
-    if scale["deviation"] == 0:
-        return 0.0
-    return float(min(max((value - scale["mean"]) / scale["deviation"], -DEVIATIONS), DEVIATIONS))
+    distance = _clamped(value, -LARGEST, LARGEST) - scale["mean"]
+    return _clamped(distance * scale["inverse_deviation"], -DEVIATIONS, DEVIATIONS)
 
 
 @inner
 def observe(scale: np.void, value: float) -> None:
-    value = min(max(value, -LARGEST), LARGEST)
-    scale["count"] += 1
-    if scale["distinct"] < REMEMBERED and _remember(scale, value):
+    count = scale["count"] = scale["count"] + 1
+    if scale["distinct"] < REMEMBERED and _remember(scale, _clamped(value, -LARGEST, LARGEST)):
         _refit(scale)
-    else:
-        _blend(scale, pulled_in(scale, value), 1 / min(scale["count"], HORIZON))
+        return
+    _blend(scale, pulled_in(scale, value), 1 / _clamped(count, 1.0, HORIZON))
+    if count < _MATURE or int(count) & (_DERIVE_EVERY - 1) == 0:
+        _derive(scale)
+
+
+@inner
+def _clamped(value: float, low: float, high: float) -> float:
+    """Two instructions, where `min` and `max` would also look for NaN."""
+    value = value if value > low else low
+    return value if value < high else high
 
 
 @inner
@@ -64,7 +76,14 @@ def _blend(scale: np.void, value: float, share: float) -> None:
     difference = value - scale["mean"]
     scale["mean"] += share * difference
     scale["variance"] = (1 - share) * (scale["variance"] + share * difference * difference)
-    scale["deviation"] = math.sqrt(scale["variance"])
+
+
+@inner
+def _derive(scale: np.void) -> None:
+    deviation = scale["deviation"] = math.sqrt(scale["variance"])
+    scale["inverse_deviation"] = 1 / deviation if deviation else 0.0
+    scale["floor"] = max(min(scale["mean"] - DEVIATIONS * deviation, scale["low"]), -LARGEST)
+    scale["ceiling"] = min(max(scale["mean"] + DEVIATIONS * deviation, scale["high"]), LARGEST)
 
 
 @inner
@@ -81,7 +100,7 @@ def _remember(scale: np.void, value: float) -> bool:
     return True
 
 
-@inner
+@outlined
 def _refit(scale: np.void) -> None:
     values, counts = scale["first_values"][: scale["distinct"]], scale["first_counts"]
     median = _median(values, counts, math.nan)
@@ -91,6 +110,7 @@ def _refit(scale: np.void) -> None:
     for at in range(len(values)):
         seen += counts[at]
         _blend(scale, min(max(values[at], scale["low"]), scale["high"]), counts[at] / seen)
+    _derive(scale)
 
 
 @inner

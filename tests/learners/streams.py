@@ -38,7 +38,7 @@ class Stream:
         return steps[np.argsort(np.concatenate([rows, rows + delay]), kind="stable")]
 
     def play(self, model, steps=None):
-        """The memos. The model is told of no column or class beyond those that these steps need."""
+        """The memos. The model is told of no column or class beyond those that these steps need. Column 0 is x0."""
         steps = self.steps() if steps is None else steps
         first, end = steps["row"].min(), steps["row"].max() + 1
         present = ~np.isnan(self.values[first:end])
@@ -49,7 +49,8 @@ class Stream:
         classes = self._classes(end)
         stored = [self.notes.get(row, ()) for row in range(first, end)]
         notebook = Notebook(steps, ragged([*map(len, stored)], np.concatenate(stored)))
-        memos = model.run(steps, ragged(present.sum(axis=1), entries), int(first), is_text, classes, notebook)
+        features = ragged(present.sum(axis=1), entries)
+        memos = model.run(steps, features, int(first), is_text, classes, notebook, "x{}".format)
         lengths, notes = notebook.written()
         predicted = np.sort(steps["row"][steps["kind"] == PREDICT]).tolist()
         self.notes.update(zip(predicted, np.split(notes, np.cumsum(lengths)), strict=False))
