@@ -10,6 +10,7 @@ demo: .venv/runtime-installed
 
 test: .venv/dev-installed
 	@$(BIN)/python -m deploy.local_kafka --fetch-only
+	@$(BIN)/python -m tests.worker.monitor.browser
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/dev-installed

@@ -8,10 +8,11 @@ from schemas.errors import PrequentError
 from worker.cli.backtest import backtest
 from worker.cli.demo import demo
 from worker.cli.feed import feed
+from worker.cli.monitor import monitor
 from worker.cli.run import run
 
 
-@click.group(commands=[demo, run, feed, backtest], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[demo, run, monitor, feed, backtest], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="prequent")
 def prequent() -> None:
     """Predict each Kafka event, wait for its label, score the prediction, and only then learn."""

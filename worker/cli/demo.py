@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from worker.cli.monitor import HOST, PORTS
 from worker.cli.table_options import open_table, table_options, task_options
 
 if TYPE_CHECKING:
@@ -21,17 +22,25 @@ UNATTENDED_S = 20
 @click.option("--duration", metavar="SECONDS", help=f"[default: until Ctrl-C; off a terminal, {UNATTENDED_S}]")
 @click.option("--data", type=click.Path(path_type=Path), metavar="FILE", help="Play this file, not generated payments.")
 @click.option("--rate", type=click.FloatRange(1, 20_000), default=2000, show_default=True, help="Events a second.")
+@click.option("--port", type=PORTS, default=0, help="Of the live page.  [default: any free one]")
 @table_options
 @task_options
 def demo(
-    duration: str | None, data: Path | None, rate: float, task: str | None, positive: str | None, **table: Any
+    duration: str | None,
+    data: Path | None,
+    rate: float,
+    port: int,
+    task: str | None,
+    positive: str | None,
+    **table: Any,
 ) -> None:
     """Watch the worker learn from a stream with late labels, on an embedded broker."""
     from schemas.durations import duration_ms
     from worker.cli import display, model_options, process
     from worker.demo.payments import DRIFT_EVERY_ROWS, FRAUD_SHARE, payments
-    from worker.demo.stage import perform
+    from worker.demo.stage import embedded_broker, perform
     from worker.engine.rehearsal import rehearse
+    from worker.monitor.app import Monitor
     from worker.replay.timeline import Source, Timeline
 
     screen = display.console()
@@ -62,7 +71,10 @@ def demo(
     screen.print("Starting the worker on an embedded broker. Its first start compiles, for up to a minute.")
     process.start("warning")
     rehearse(config)
-    _watch(screen, perform(config, timeline, rate, seconds, process.stop_on_signals()))
+    stop = process.stop_on_signals()
+    with embedded_broker(config) as config, Monitor(config, HOST, port).serving() as monitor:
+        screen.print(f"The monitor is at {monitor.url}")
+        _watch(screen, perform(config, monitor, timeline, rate, seconds, stop))
 
 
 def _watch(screen: "Console", reports: Iterator["Report"]) -> None:

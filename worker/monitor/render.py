@@ -1,0 +1,69 @@
+"""A summary as HTML. The templates escape every value, so users' strings stay text."""
+
+from pathlib import Path
+from urllib.parse import urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from worker.monitor.charts import axis_for
+from worker.monitor.summary import Summary
+
+PAGE = Path(__file__).with_name("page")
+_BY_CLASS = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "log_loss": "Log loss",
+}
+_MEASURES = {
+    "binary": _BY_CLASS | {"roc_auc": "ROC AUC", "pr_auc": "PR AUC"},
+    "multiclass": _BY_CLASS | {"kappa": "Kappa"},
+    "regression": {"mae": "MAE", "rmse": "RMSE", "r2": "R²"},
+}
+
+
+def render(summary: Summary) -> str:
+    return _TEMPLATES.get_template("index.html").render(s=summary, measures=_MEASURES[summary.task])
+
+
+def _count(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.1f}" if 0 < value < 10 and value % 1 else f"{value:,.0f}"
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2%}"
+
+
+def _figure(value: float | None, measure: str) -> str:
+    if value is None or measure in ("accuracy", "balanced_accuracy", "precision", "recall"):
+        return _share(value)
+    return f"{value:,.5g}" if measure in ("mae", "rmse") else f"{value:.4f}"
+
+
+def _tick(value: float, measure: str | None) -> str:
+    if measure == "accuracy":
+        return f"{100 * value:.5g}%"
+    size, suffix = next((unit for unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= unit[0]), (1, ""))
+    return f"{value / size:.5g}{suffix}"
+
+
+def _duration(span_ms: float | None) -> str:
+    if span_ms is None:
+        return "-"
+    units = ((86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s"))
+    size, name = next((unit for unit in units if span_ms >= unit[0]), (1, "ms"))
+    return f"{span_ms / size:.{2 if span_ms < 100 * size else 3}g} {name}"
+
+
+def _link(model: str | None, partition: int | None) -> str:
+    wanted = {"model": model, "partition": partition}
+    return "?" + urlencode({name: value for name, value in wanted.items() if value is not None})
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(PAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_TEMPLATES.filters |= {"number": _count, "share": _share, "figure": _figure, "tick": _tick, "duration": _duration}
+_TEMPLATES.globals |= {"axis_for": axis_for, "link": _link}
