@@ -24,7 +24,7 @@ class Points(NamedTuple):
     labels: Array
     """(capacity,)"""
     weights: Array
-    """(capacity,): an example's weight, or a prototype's merit: the fading weight that it got right, less wrong."""
+    """(capacity,): an example's weight, or a prototype's merit."""
     added: Array
     """(1,)"""
 

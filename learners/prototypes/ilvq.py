@@ -8,7 +8,7 @@ the window most. Departures:
 - The metric's gradients are summed over some examples and applied together, since all prototypes are then projected.
   It is also drawn slightly toward the identity, so that a feature that it has come to ignore can return.
 - An example in the window keeps its two nearest prototypes as they move, until a new one is nearer or replaces one.
-- At `max_prototypes`, a new prototype replaces the one that has lately done least good.
+- At `max_prototypes`, a new prototype replaces the one of least merit, which right answers raise and errors halve.
 - Probabilities are a softmax of relative distances, with a slope that is learned online.
 """
 
@@ -177,7 +177,7 @@ def _adapt(state: LvqState, slot: int, own: int, rival: int) -> None:
     if own_distance <= rival_distance:
         prototypes.weights[own] += weight
     else:
-        prototypes.weights[rival] -= weight
+        prototypes.weights[rival] = min(prototypes.weights[rival], prototypes.weights[rival] / 2) - weight
         state.errors[0] += 1
     if rival >= 0 and own_distance + rival_distance > _SMALLEST:
         own_slope, rival_slope = cost_slopes(own_distance, rival_distance, state.steepness)

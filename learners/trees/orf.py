@@ -30,7 +30,7 @@ _LEAF = np.dtype([("newest", "<i8"), ("rows", "<i4"), ("tried_at", "<i4"), ("wei
 _TREE = np.dtype([("splits", "<i8"), ("age", "<i8"), ("growing", "<i8"), ("recent", "<f8"), ("usual", "<f8")])
 _JUDGED_ROWS = 200
 _LEAF_MEMORY = 1024
-_RECENT_ROWS, _USUAL_ROWS, _TOLERATED_RISE = 100, 3000, 0.1
+_RECENT_ROWS, _USUAL_ROWS, _TOLERATED_RISE = 300, 5000, 0.05
 
 
 class _Work(NamedTuple):
@@ -69,7 +69,7 @@ class OnlineRandomForest(Learner, frozen=True):
     min_samples: Annotated[int, Meta(ge=2, le=_JUDGED_ROWS)] = 8
     min_gain: Annotated[float, Meta(ge=0, lt=1)] = 0.02
     bagging: Annotated[float, Meta(gt=0, le=20)] = 1.0
-    discard_rate: Annotated[float, Meta(ge=0, le=1)] = 0.01
+    discard_rate: Annotated[float, Meta(ge=0, le=1)] = 0.03
     max_leaves: Annotated[int, Meta(ge=2, le=100_000)] = 2000
     window: Annotated[int, Meta(ge=_JUDGED_ROWS, le=1_000_000)] = 8000
     seed: Annotated[int, Meta(ge=0, lt=2**63)] = 0
@@ -197,7 +197,7 @@ def _gather(state: ForestState, tree: int, number: int) -> int:
 @inner
 def _split(state: ForestState, tree: int, node: int, place: int, threshold: float) -> None:
     state.trees[tree]["splits"] += 1
-    low, high = np.int64(state.nodes[tree, node]["number"]), state.trees[tree]["splits"]
+    low, high = int(state.nodes[tree, node]["number"]), state.trees[tree]["splits"]
     link, low_end, high_end = state.leaves[tree, low]["newest"], -1, -1
     make_split(state.nodes[tree], node, place, threshold, 2 * high - 1)
     _new_leaf(state, tree, 2 * high - 1, low)
