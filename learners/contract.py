@@ -176,7 +176,7 @@ def _implementation(generic: Callable[..., None], state_class: type) -> Callable
         def choose(*types: Any) -> _Function | None:
             return function if getattr(types[0], "instance_class", None) is state_class else None
 
-        overload(generic, jit_options=OPTIONS, strict=False)(choose)
+        overload(generic, jit_options=OPTIONS | {"forceinline": True}, strict=False)(choose)
         return function
 
     return register

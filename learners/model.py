@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from learners.arrays import Ragged, Saved, load, save, size_bytes, span
+from learners.arrays import Ragged, Saved, load, ragged, save, size_bytes, span
 from learners.compiled import Array, kernel
 from learners.contract import NAMED, TEXT_WIDTH, Learner, Shape, name_key
 from learners.notes import Notebook
 from learners.scaling import SCALE
 from learners.step_loop import OVER_BUDGET, UNSEEN, Buffers, Intake, Rows, take_steps
-from learners.steps import MAX_COLUMNS, MAX_ENTRIES, MEMO_PROBABILITIES, PREDICT
+from learners.steps import ENTRY, MAX_COLUMNS, MAX_ENTRIES, MEMO_PROBABILITIES, PREDICT, STEP
 
 RESERVED_CLASSES = 10
 """Columns leave room for this many, or a wide first row could shut out every class but its own."""
@@ -94,6 +94,10 @@ class Model:
                 return memos
             step = steps[done]
             self._admit(features.items[span(features, step["row"] - first_row)]["column"], is_text, step["label"])
+
+    def compile(self) -> None:
+        """Do now what the first run would."""
+        self.run(np.zeros(0, STEP), ragged(np.zeros(0, np.int64), np.zeros(0, ENTRY)), 0, np.zeros(0, np.bool_), 0)
 
     def save(self) -> Saved:
         return {"shape": list(self.shape), "state": save(self.state), "intake": save(self._intake)}

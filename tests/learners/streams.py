@@ -96,6 +96,10 @@ def untidy_stream(task, rows=200):
     return Stream(task, values, easy.labels, texts=2, weights=random.choice([0, 0.5, 1, 1, 3], rows))
 
 
+def with_bias(values):
+    return np.column_stack([np.ones(len(values)), values])
+
+
 def tokens(count):
     return np.random.default_rng(2).integers(2**53, size=count).astype(float)
 

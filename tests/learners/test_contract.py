@@ -36,6 +36,7 @@ from learners.steps import (
 from tests.learners.streams import CLASSES, Stream, easy_stream, fingerprint, reloaded, tokens, untidy_stream
 
 # Each family's tests list the settings to check its learners under, and the checks that cannot apply, with the reason.
+# A learner's name there stands for all of its cases, and a test's id for one.
 FAMILIES = [runpy.run_path(str(path)) for path in sorted(Path(__file__).parent.glob("*/variants.py"))]
 VARIANTS = {name: variants for family in FAMILIES for name, variants in family["VARIANTS"].items()}
 NOT_APPLICABLE = {pair: why for family in FAMILIES for pair, why in family.get("NOT_APPLICABLE", {}).items()}
@@ -74,8 +75,9 @@ regressors = cases("regression")
 
 @pytest.fixture(autouse=True)
 def applicable(request, case):
-    if why := NOT_APPLICABLE.get((case.name, request.function.__name__)):
-        pytest.skip(why)
+    for name in (case.name, request.node.callspec.id):
+        if why := NOT_APPLICABLE.get((name, request.function.__name__)):
+            pytest.skip(why)
 
 
 def assert_well_formed(stream, memos):

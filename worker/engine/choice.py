@@ -1,20 +1,52 @@
 """From a `[models.NAME]` table to a learner's settings, and back."""
 
 import msgspec
+from numba.core.errors import NumbaError
 
 from learners.contract import Learner
 from learners.model import Model
-from learners.registry import DEFAULT_LEARNER, LEARNERS
+from learners.registry import DEFAULT_LEARNER, LEARNERS, import_learner
 from schemas.errors import PrequentError
 from schemas.settings import Table, parse_settings, suggestion
 
+_known = dict(LEARNERS)
+"""Ours, and those that a configuration has imported."""
+
+
+def import_learners(models: dict[str, Table], task: str) -> None:
+    """Import and compile the `module:Class` learners of a configuration. Never pass it stored settings."""
+    for name, table in models.items():
+        reference = str(table.get("learner"))
+        if ":" not in reference:
+            continue
+        try:
+            _known[reference] = import_learner(reference)
+            Model(choose_learner(name, table, task), task).compile()
+        except ValueError as error:
+            raise PrequentError(f'models.{name}.learner cannot be "{reference}": {error}.') from error
+        except NumbaError as error:
+            raise PrequentError(
+                f'models.{name}.learner "{reference}" does not compile. Its state must be a named tuple with a '
+                f"@predicts and a @learns function that allocate nothing. numba says: {error}"
+            ) from error
+
+
+def is_known(table: Table) -> bool:
+    """False for a stored model whose learner the configuration no longer imports."""
+    return str(table.get("learner", DEFAULT_LEARNER)) in _known
+
 
 def choose_learner(name: str, table: Table, task: str) -> Learner:
+    """This imports nothing, so the table may come from stored state."""
     key, settings = f"models.{name}", dict(table)
     kind = str(settings.pop("learner", DEFAULT_LEARNER))
-    if kind not in LEARNERS:
+    if kind not in _known:
+        if ":" in kind:
+            raise PrequentError(
+                f'{key} needs the learner "{kind}", which is imported only if the configuration names it.'
+            )
         raise PrequentError(f'{key}.learner cannot be "{kind}". {suggestion(kind, LEARNERS)}')
-    learner = parse_settings(settings, LEARNERS[kind], key)
+    learner = parse_settings(settings, _known[kind], key)
     try:
         learner.check(task)
         Model.check_budget(learner, task)
@@ -24,7 +56,7 @@ def choose_learner(name: str, table: Table, task: str) -> Learner:
 
 
 def settings_of(learner: Learner) -> Table:
-    kind = next(name for name, known in LEARNERS.items() if type(learner) is known)
+    kind = next(name for name, known in _known.items() if type(learner) is known)
     return {"learner": kind} | msgspec.structs.asdict(learner)
 
 
