@@ -161,22 +161,25 @@ def pauses(state_class: type) -> Callable[[Callable[[Any], bool]], Callable[[Any
     return lambda function: _PAUSES.setdefault(state_class, function)
 
 
-def predicts(state_class: type) -> Callable[[_Function], _Function]:
-    """Make a function the `predict` of the states of this class."""
-    return _implementation(predict, state_class)
+def predicts(state_class: type, inline: bool = False) -> Callable[[_Function], _Function]:
+    """Make a function the `predict` of the states of this class.
+
+    `inline` copies it into its caller, which compiles slower and saves passing every array: worth it in a fast learner.
+    """
+    return _implementation(predict, state_class, inline)
 
 
-def learns(state_class: type) -> Callable[[_Function], _Function]:
+def learns(state_class: type, inline: bool = False) -> Callable[[_Function], _Function]:
     """Make a function the `learn` of the states of this class."""
-    return _implementation(learn, state_class)
+    return _implementation(learn, state_class, inline)
 
 
-def _implementation(generic: Callable[..., None], state_class: type) -> Callable[[_Function], _Function]:
+def _implementation(generic: Callable[..., None], state_class: type, inline: bool) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
         def choose(*types: Any) -> _Function | None:
             return function if getattr(types[0], "instance_class", None) is state_class else None
 
-        overload(generic, jit_options=OPTIONS | {"forceinline": True}, strict=False)(choose)
+        overload(generic, jit_options=OPTIONS | {"forceinline": inline}, strict=False)(choose)
         return function
 
     return register

@@ -67,7 +67,7 @@ class GaussianNaiveBayes(Learner, frozen=True):
         )
 
 
-@predicts(GaussianState)
+@predicts(GaussianState, inline=True)
 def predict(state: GaussianState, example: Example, outputs: Array) -> None:
     for label in range(len(outputs)):
         prior = math.log(state.class_weights[label]) if state.class_weights[label] else -math.inf
@@ -75,7 +75,7 @@ def predict(state: GaussianState, example: Example, outputs: Array) -> None:
     softmax(outputs)
 
 
-@learns(GaussianState)
+@learns(GaussianState, inline=True)
 def learn(state: GaussianState, example: Example, target: float, weight: float) -> None:
     label = int(target)
     state.class_weights[label] += weight

@@ -88,14 +88,14 @@ def sparse_state(
     )
 
 
-@predicts(LinearState)
+@predicts(LinearState, inline=True)
 def predict(state: LinearState, example: Example, outputs: Array) -> None:
     margins = outputs[: len(state.bias)]
     _margins(state, example, state.work.interactions.terms[: _cross(state, example)], margins)
     to_outputs(state.objective, margins)
 
 
-@learns(LinearState)
+@learns(LinearState, inline=True)
 def learn(state: LinearState, example: Example, label: float, weight: float) -> None:
     state.examples[0] += 1
     rate, derivatives = rate_at(state.schedule, state.examples[0]), state.work.margins
