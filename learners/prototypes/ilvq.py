@@ -34,7 +34,7 @@ from learners.prototypes.codebook import (
 )
 from learners.prototypes.glvq import add_metric_gradient, cost_slopes, point_gradient, project, relative_distance
 from learners.randomness import generator
-from learners.trees.slope import apply_slope, learn_slope
+from learners.slope import fit_slope, to_sloped_probabilities, unit_slope
 
 _BATCH = 32
 _LARGEST, _SMALLEST = 1e100, 1e-200
@@ -85,7 +85,7 @@ class IncrementalLvq(Learner, frozen=True):
     steepness: Annotated[float, Meta(gt=0, le=100)] = 8.0
     max_prototypes: Annotated[int, Meta(ge=2, le=1_000_000)] = 2000
     window: Annotated[int, Meta(ge=1, le=100_000)] = 500
-    seed: Annotated[int, Meta(ge=0, lt=2**63)] = 0
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
     tasks = ("binary", "multiclass")
     tunable = ("insert_after", "insertions", "candidates", "learning_rate", "metric_rate", "steepness")
@@ -100,7 +100,7 @@ class IncrementalLvq(Learner, frozen=True):
             metric_gradient=np.zeros(metric.shape),
             errors=np.zeros(1, np.int64),
             mean_weight=np.zeros(1),
-            slope=np.zeros(2),
+            slope=unit_slope(),
             random=generator(self.seed),
             work=_Work(
                 vector=np.zeros(shape.width),
@@ -122,7 +122,7 @@ class IncrementalLvq(Learner, frozen=True):
 @predicts(LvqState)
 def predict(state: LvqState, example: Example, outputs: Array) -> None:
     _score(state, example, state.work.vector, state.work.image, outputs)
-    apply_slope(state.slope, outputs)
+    to_sloped_probabilities(state.slope, outputs)
 
 
 @learns(LvqState)
@@ -130,7 +130,7 @@ def learn(state: LvqState, example: Example, target: float, weight: float) -> No
     label, window, work = int(target), state.window, state.work
     slot = window.added[0] % len(window.labels)
     _score(state, example, window.vectors[slot], window.images[slot], work.scores)
-    learn_slope(state.slope, work.scores, label)
+    fit_slope(state.slope, work.scores, label)
     own, rival = work.winners[label], nearest_rival(work.distances, work.winners, label)
     window.labels[slot], window.weights[slot] = label, weight
     state.nearest.own[slot], state.nearest.rival[slot] = own, rival

@@ -19,6 +19,7 @@ from learners.arrays import State
 from learners.compiled import Array, inner, outlined
 from learners.contract import Example, Learner, Shape, learns, predicts
 from learners.randomness import generator, uniform
+from learners.slope import unit_slope
 from learners.trees.cart import Bench, empty_bench, grow_tree, sort_rows
 from learners.trees.nodes import NODE, descend, heaviest
 from learners.trees.votes import learn_power, to_probabilities
@@ -57,7 +58,7 @@ class LearnPlusPlus(Learner, frozen=True):
     max_chunks: Annotated[int, Meta(ge=1, le=1000)] = 20
     draws: Annotated[float, Meta(gt=0, le=10)] = 3.0
     """A sample's size, as a multiple of the chunk's."""
-    seed: Annotated[int, Meta(ge=0, lt=2**63)] = 0
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
     tasks = ("binary", "multiclass")
     tunable = ("draws",)
@@ -67,7 +68,7 @@ class LearnPlusPlus(Learner, frozen=True):
             nodes=np.zeros((self.max_chunks, self.trees, 2 * self.chunk - 1), NODE),
             says=np.zeros((self.max_chunks, self.trees)),
             chunk=empty_window(self.chunk, shape.width),
-            power=np.zeros(2),
+            power=unit_slope(),
             random=generator(self.seed),
             work=_Work(
                 vector=np.zeros(shape.width),

@@ -21,6 +21,7 @@ from learners.arrays import State
 from learners.compiled import Array, inner, outlined
 from learners.contract import Example, Learner, Shape, learns, predicts
 from learners.randomness import generator, uniform
+from learners.slope import unit_slope
 from learners.trees.nodes import NODE, descend, make_leaf, make_split
 from learners.trees.random_tests import Sample, best_random_test, empty_sample
 from learners.trees.votes import learn_power, to_probabilities
@@ -72,7 +73,7 @@ class OnlineRandomForest(Learner, frozen=True):
     discard_rate: Annotated[float, Meta(ge=0, le=1)] = 0.03
     max_leaves: Annotated[int, Meta(ge=2, le=100_000)] = 2000
     window: Annotated[int, Meta(ge=_JUDGED_ROWS, le=1_000_000)] = 8000
-    seed: Annotated[int, Meta(ge=0, lt=2**63)] = 0
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
     tasks = ("binary", "multiclass")
     tunable = ("tests", "min_samples", "min_gain", "bagging", "discard_rate")
@@ -86,7 +87,7 @@ class OnlineRandomForest(Learner, frozen=True):
             window=empty_window(self.window, shape.width),
             copies=np.zeros((self.window, self.trees), np.uint8),
             older=np.zeros((self.window, self.trees), np.int64),
-            power=np.zeros(2),
+            power=unit_slope(),
             random=generator(self.seed),
             work=_Work(np.zeros(shape.width), np.zeros(shape.classes), empty_sample(_JUDGED_ROWS, shape.classes)),
             tests=self.tests,

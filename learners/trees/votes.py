@@ -3,7 +3,7 @@
 import math
 
 from learners.compiled import Array, inner
-from learners.trees.slope import apply_slope, learn_slope
+from learners.slope import fit_slope, to_sloped_probabilities
 
 _BENEFIT_OF_DOUBT = 0.02
 """Shared among the classes, so that one with no vote is still possible."""
@@ -12,14 +12,14 @@ _BENEFIT_OF_DOUBT = 0.02
 @inner
 def to_probabilities(power: Array, votes: Array) -> None:
     _to_log_shares(votes)
-    apply_slope(power, votes)
+    to_sloped_probabilities(power, votes)
 
 
 @inner
 def learn_power(power: Array, votes: Array, label: int) -> None:
     """The votes were cast before their label was learned."""
     _to_log_shares(votes)
-    learn_slope(power, votes, label)
+    fit_slope(power, votes, label)
 
 
 @inner
