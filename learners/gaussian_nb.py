@@ -37,6 +37,7 @@ class GaussianState(NamedTuple):
     text_distinct: Array
     """(texts,)"""
     variance_floor: float
+    least_variance: float
     prior_rows: float
     forget_outliers: bool
 
@@ -44,11 +45,13 @@ class GaussianState(NamedTuple):
 class GaussianNaiveBayes(Learner, frozen=True):
     variance_floor: Annotated[float, Meta(gt=0, le=1)] = 0.01
     """As a share of the column's variance over all classes."""
+    least_variance: Annotated[float, Meta(ge=0, le=1e100)] = 0.0
+    """In the features' own units."""
     prior_rows: Annotated[float, Meta(ge=0, le=1e9)] = 0.5
     hash_bits: Annotated[int, Meta(ge=4, le=28)] = 18
 
     tasks = ("binary", "multiclass")
-    tunable = ("variance_floor", "prior_rows")
+    tunable = ("variance_floor", "least_variance", "prior_rows")
 
     def allocate(self, shape: Shape) -> GaussianState:
         per_number, slots = (shape.classes, shape.numbers), 2**self.hash_bits if shape.texts else 0
@@ -62,6 +65,7 @@ class GaussianNaiveBayes(Learner, frozen=True):
             text_weights=np.zeros((shape.classes, shape.texts)),
             text_distinct=np.zeros(shape.texts),
             variance_floor=float(self.variance_floor),
+            least_variance=float(self.least_variance),
             prior_rows=float(self.prior_rows),
             forget_outliers=self.scale,
         )
@@ -107,6 +111,7 @@ def _numbers_log_density(state: GaussianState, example: Example, label: int) -> 
             borrowed = state.prior_rows / (rows + state.prior_rows)
             variance = (1 - borrowed) * state.variances[label, column] + borrowed * variance
             variance = max(variance, state.variance_floor * scale["variance"])
+        variance = max(variance, state.least_variance)
         distance += (example.raw[at] - mean) ** 2 / variance
         # A logarithm costs more than all the rest, so take one only when the product nears its limits.
         volume *= variance / scale["variance"]

@@ -49,8 +49,7 @@ def pulled_in(scale: np.void, value: float) -> float:
 
 @inner
 def standardised(scale: np.void, value: float) -> float:
-    distance = _clamped(value, -LARGEST, LARGEST) - scale["mean"]
-    return _clamped(distance * scale["inverse_deviation"], -DEVIATIONS, DEVIATIONS)
+    return _clamped((value - scale["mean"]) * scale["inverse_deviation"], -DEVIATIONS, DEVIATIONS)
 
 
 @inner
@@ -59,7 +58,7 @@ def observe(scale: np.void, value: float) -> None:
     if scale["distinct"] < REMEMBERED and _remember(scale, _clamped(value, -LARGEST, LARGEST)):
         _refit(scale)
         return
-    _blend(scale, pulled_in(scale, value), 1 / _clamped(count, 1.0, HORIZON))
+    _blend(scale, pulled_in(scale, value), 1 / (count if count < HORIZON else HORIZON))
     if count < _MATURE or int(count) & (_DERIVE_EVERY - 1) == 0:
         _derive(scale)
 

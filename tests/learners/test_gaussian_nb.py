@@ -57,7 +57,8 @@ def test_text_gives_scikit_learns_probabilities_with_room_for_one_unseen_word():
     assert_allclose(found, batch.predict_proba(words), atol=1e-12)
 
 
-def test_a_class_with_a_constant_value_gets_the_variance_floor():
+@pytest.mark.parametrize("floor", ["variance_floor", "least_variance"])
+def test_a_class_with_a_constant_value_gets_the_variance_floor(floor):
     stream = Stream("binary", np.tile([[0.0], [2.0]], (64, 1)), np.tile([0, 1], 64))
-    found = final_probabilities(GaussianNaiveBayes(prior_rows=0, variance_floor=0.5), stream)
+    found = final_probabilities(GaussianNaiveBayes(prior_rows=0, **{floor: 0.5}), stream)
     assert found[1, 1] == pytest.approx(1 / (1 + np.exp(-(2**2) / (2 * 0.5))))
