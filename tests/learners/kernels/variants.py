@@ -1,0 +1,1 @@
+VARIANTS = {"krls": [{"dictionary": dictionary} for dictionary in ("ald", "window", "novelty")]}
