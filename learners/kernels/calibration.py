@@ -1,4 +1,4 @@
-"""The slope that turns a margin between two classes into their log odds (Platt 1999), learned by online Newton steps."""
+"""The slope that turns a margin between two classes into their log odds (Platt 1999), by online Newton steps."""
 
 import numpy as np
 

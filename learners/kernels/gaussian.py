@@ -40,7 +40,8 @@ class Kernel(NamedTuple):
 
 class KernelLearner(Learner, frozen=True):
     width: Annotated[float, Meta(ge=1e-100, le=1e100)] | None = None
-    width_factor: Annotated[float, Meta(ge=1e-3, le=1e3)] = 1.0
+    width_factor: Annotated[float, Meta(ge=1e-3, le=1e3)] | None = None
+    """By default wider in regression, where a kernel must bridge the gaps between examples."""
 
     def allocate_kernel(self, shape: Shape) -> Kernel:
         return Kernel(
@@ -48,7 +49,7 @@ class KernelLearner(Learner, frozen=True):
             estimate=np.zeros(1, _WIDTH),
             random=generator(0),
             fixed_width=float(self.width or 0),
-            width_factor=float(self.width_factor),
+            width_factor=float(self.width_factor or (1 if shape.classes else 3)),
             work=np.zeros(_SAMPLE),
         )
 
@@ -73,7 +74,7 @@ def similarities(kernel: Kernel, points: Array, point: Array, row: Array) -> Non
     width = kernel.fixed_width or kernel.width_factor * math.exp(kernel.estimate[0]["log_used"] / 2)
     rate = -0.5 / width**2
     for slot in range(len(row)):
-        row[slot] = math.exp(rate * row[slot])
+        row[slot] = _decay(rate * row[slot])
 
 
 @outlined
@@ -101,6 +102,16 @@ def width_changes(kernel: Kernel, point: Array) -> bool:
         return False
     estimate["log_used"] = estimate["log_wanted"]
     return True
+
+
+@inner
+def _decay(exponent: float) -> float:
+    """exp of a negative number, to within 1e-12. Unlike math.exp it vectorises, and is never subnormal as a float32."""
+    small = max(exponent, -80.0) / 1024
+    value = 1 + small * (1 + small * (1 / 2 + small * (1 / 6 + small * (1 / 24 + small * (1 / 120)))))
+    for _ in range(10):
+        value *= value
+    return value
 
 
 @outlined

@@ -27,7 +27,7 @@ def solve(system: System, size: int, right: Array) -> None:
         _solve_and_refine(system, size, right)
 
 
-@inner
+@outlined
 def complement(system: System, size: int) -> float:
     """The Schur complement of row `size`, which must be what was solved for last."""
     return float(system.matrix[size, size] - dot(system.solution[:size], system.matrix[size]))

@@ -74,7 +74,7 @@ def _decrement(machine: Machine, at: int) -> None:
 
 @outlined
 def _drive(machine: Machine, direction: float) -> None:
-    """Move the last member's coefficient to its limit, or until it is learned, while the others keep their conditions."""
+    """Move the last member's coefficient until it is learned or at its limit. The others keep their conditions."""
     last, sign = machine.status[0]["size"] - 1, math.copysign(1.0, direction)
     for _ in range(100 + 10 * last):
         _find_rates(machine, sign)
@@ -95,9 +95,9 @@ def _drive(machine: Machine, direction: float) -> None:
     machine.status[0]["trained"] = False
 
 
-@inner
+@outlined
 def _find_rates(machine: Machine, sign: float) -> None:
-    """Per unit of step: the change of the free coefficients (β), and of the other members' gradients (γ)."""
+    """Per unit of step: the change of the free coefficients, and of the other members' gradients."""
     free, size, matrix = machine.status[0]["free"], machine.status[0]["size"], machine.system.matrix
     solve(machine.system, free, matrix[size - 1])
     solution = machine.system.solution[:free]
@@ -151,7 +151,7 @@ def _leave_margin(machine: Machine, at: int) -> None:
     machine.status[0]["free"] -= 1
 
 
-@inner
+@outlined
 def _trim_candidates(machine: Machine, allowed: int) -> None:
     while True:
         count, furthest, distance = 0, 0, -1.0

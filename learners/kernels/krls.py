@@ -26,6 +26,7 @@ from learners.probability import softmax
 _JITTER = 1e-8
 """On the kernel's diagonal."""
 _LEAST_NOISE, _MOST_NOISE = 1e-7, 1e12
+_WEIGHT_HORIZON = 2000
 _INDEPENDENT = 1e-6
 """What `novelty` admits must also leave the kernel matrix invertible."""
 
@@ -48,7 +49,7 @@ class KrlsState(NamedTuple):
     targets: Array
     """(outputs, places)"""
     noises: Array
-    """(places,) the ridge over each entry's weight."""
+    """(places,) the ridge over each entry's weight, taken as a share of the mean weight."""
     arrivals: Array
     coefficients: Array
     """(outputs, places)"""
@@ -70,11 +71,10 @@ class KrlsState(NamedTuple):
 
 
 class KernelLeastSquares(KernelLearner, frozen=True):
-    width_factor: Annotated[float, Meta(ge=1e-3, le=1e3)] = 2.0
     dictionary: Literal["window", "ald", "novelty"] = "ald"
     vectors: Annotated[int, Meta(ge=1, le=10_000)] = 300
     ridge: Annotated[float, Meta(ge=1e-7, le=1e6)] = 0.03
-    forgetting: Annotated[float, Meta(ge=0.5, le=1)] = 0.99999
+    forgetting: Annotated[float, Meta(ge=0.5, le=1)] = 0.9999
     threshold: Annotated[float, Meta(ge=1e-7, lt=1)] = 1e-3
     novel_distance: Annotated[float, Meta(ge=0, le=10)] = 0.1
     novel_error: Annotated[float, Meta(ge=0, le=1e100)] = 0.05
@@ -94,7 +94,7 @@ class KernelLeastSquares(KernelLearner, frozen=True):
             kernels=np.zeros((places, places)),
             inverse=np.zeros((places, places)),
             covariance=np.zeros((0, 0) if window else (places, places)),
-            counts=np.zeros(1, [("size", "<i8"), ("rows", "<i8")]),
+            counts=np.zeros(1, [("size", "<i8"), ("rows", "<i8"), ("mean_weight", "<f8")]),
             calibration=calibration(),
             classifies=shape.classes > 0,
             window=window,
@@ -131,7 +131,9 @@ def learn(state: KrlsState, example: Example, label: float, weight: float) -> No
     store(state.points, new, point)
     for output in range(len(errors)):
         state.targets[output, new] = int(output == label) if state.classifies else label
-    state.noises[new], state.arrivals[new] = min(max(state.ridge / weight, _LEAST_NOISE), _MOST_NOISE), counts["rows"]
+    counts["mean_weight"] += (weight - counts["mean_weight"]) / min(counts["rows"], _WEIGHT_HORIZON)
+    state.noises[new] = min(max(state.ridge * (counts["mean_weight"] / weight), _LEAST_NOISE), _MOST_NOISE)
+    state.arrivals[new] = counts["rows"]
     if not state.window and state.forgetting < 1:
         _forget(state)
     _update(state, point)
@@ -176,7 +178,7 @@ def _is_novel(state: KrlsState, row: Array) -> bool:
     return wrong and not near
 
 
-@inner
+@outlined
 def _condition(state: KrlsState, projection: Array, residual: float) -> None:
     """Condition the covariance on the new row, and solve for the coefficients' change per unit of error."""
     new, size, covariance = len(projection), state.counts[0]["size"], state.covariance
@@ -191,7 +193,7 @@ def _condition(state: KrlsState, projection: Array, residual: float) -> None:
     solve(_system(state), size, gain)
 
 
-@inner
+@outlined
 def _forget(state: KrlsState) -> None:
     """Move back toward the prior."""
     size, kept = state.counts[0]["size"], state.forgetting

@@ -3,7 +3,8 @@
 A gradient is the label less the decision value without its bias. The kernel cache holds every pair of members.
 
 Departures: a stream has no end for the finishing step, so each PROCESS is followed by up to `reprocess` REPROCESS
-steps, where the paper has one. A machine at its capacity unlearns a support vector (see `pairs`).
+steps, where the paper has one. The paper starts from a few seed examples; here a machine drops no member while it has
+only `seeds` of them. A machine at its capacity unlearns a support vector (see `pairs`).
 """
 
 import math
@@ -24,23 +25,26 @@ _TIE = 1e-5
 class _Effort(NamedTuple):
     reprocess: int
     tolerance: float
+    seeds: int
 
 
 class LasvmState(NamedTuple):
     pairs: Pairs
     reprocess: int
     tolerance: float
+    seeds: int
 
 
 class Lasvm(PairwiseSvm, frozen=True):
     reprocess: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
-    tolerance: Annotated[float, Meta(ge=1e-4, le=1)] = 0.01
+    tolerance: Annotated[float, Meta(ge=1e-4, le=1)] = 0.1
+    seeds: Annotated[int, Meta(ge=0, le=10_000)] = 20
 
-    tunable = ("cost", "reprocess", "tolerance")
+    tunable = ("cost", "reprocess", "tolerance", "seeds")
     exact = False
 
     def allocate(self, shape: Shape) -> LasvmState:
-        return LasvmState(self.allocate_pairs(shape), self.reprocess, float(self.tolerance))
+        return LasvmState(self.allocate_pairs(shape), self.reprocess, float(self.tolerance), self.seeds)
 
 
 @predicts(LasvmState)
@@ -50,14 +54,14 @@ def predict(state: LasvmState, example: Example, outputs: Array) -> None:
 
 @learns(LasvmState)
 def learn(state: LasvmState, example: Example, label: float, weight: float) -> None:
-    effort = _Effort(state.reprocess, state.tolerance)
+    effort = _Effort(state.reprocess, state.tolerance, state.seeds)
     learn_pairs(state.pairs, example, int(label), weight, _iterate, _unlearn, effort)
 
 
 @outlined
 def _iterate(machine: Machine, slot: int, bound: float, margin: float, row: Array, effort: _Effort) -> None:
     gradient = math.copysign(1.0, bound) * (1 - margin) + machine.coefficients[0]
-    if not _is_useless(machine, bound, gradient):
+    if machine.status[0]["size"] <= effort.seeds or not _is_useless(machine, bound, gradient):
         append(machine, slot, bound, gradient, row)
         _process(machine, effort.tolerance)
     elif machine.status[0]["highest"] - machine.status[0]["lowest"] <= effort.tolerance:
@@ -65,7 +69,7 @@ def _iterate(machine: Machine, slot: int, bound: float, margin: float, row: Arra
     _reprocess(machine, effort)
 
 
-@inner
+@outlined
 def _process(machine: Machine, tolerance: float) -> None:
     """Pair the newest member with the one that it violates most."""
     last = machine.status[0]["size"] - 1
@@ -75,15 +79,20 @@ def _process(machine: Machine, tolerance: float) -> None:
         _optimise(machine, rising, falling)
 
 
-@inner
+@outlined
 def _reprocess(machine: Machine, effort: _Effort) -> None:
+    """Optimise the most violating pairs, and drop the members that are plainly not support vectors."""
     rising, falling = _most_violating(machine)
     for _ in range(effort.reprocess):
         if not _violates(machine, rising, falling, effort.tolerance):
             break
         _optimise(machine, rising, falling)
         rising, falling = _most_violating(machine)
-    _settle(machine, rising, falling)
+    _set_bias(machine, rising, falling)
+    for at in range(machine.status[0]["size"] - 1, 0, -1):
+        idle = machine.coefficients[at] == 0 and _is_useless(machine, machine.bounds[at], machine.gradients[at])
+        if idle and machine.status[0]["size"] - 1 > effort.seeds:
+            discard(machine, at)
 
 
 @outlined
@@ -103,7 +112,7 @@ def _unlearn(machine: Machine, at: int) -> None:
             break
     discard(machine, at)
     rising, falling = _most_violating(machine)
-    _settle(machine, rising, falling)
+    _set_bias(machine, rising, falling)
 
 
 @outlined
@@ -148,16 +157,13 @@ def _transfer(machine: Machine, taker: int, giver: int, amount: float) -> None:
 
 
 @outlined
-def _settle(machine: Machine, rising: int, falling: int) -> None:
-    """Set the bias, and drop the members that are plainly not support vectors."""
+def _set_bias(machine: Machine, rising: int, falling: int) -> None:
+    """Set the bias midway between the most violating pair."""
     status = machine.status[0]
     status["highest"] = machine.gradients[rising] if rising else -math.inf
     status["lowest"] = machine.gradients[falling] if falling else math.inf
     if rising or falling:
         machine.coefficients[0] = (machine.gradients[rising or falling] + machine.gradients[falling or rising]) / 2
-    for at in range(status["size"] - 1, 0, -1):
-        if machine.coefficients[at] == 0 and _is_useless(machine, machine.bounds[at], machine.gradients[at]):
-            discard(machine, at)
 
 
 @inner

@@ -13,7 +13,7 @@ from learners.kernels.inverse import System, exchange, swap
 RIDGE = 1e-6
 """On the diagonal of the kernel matrix, so that duplicates leave it invertible."""
 
-STATUS = np.dtype([("size", "<i8"), ("free", "<i8"), ("highest", "<f8"), ("lowest", "<f8"), ("trained", "?")], align=True)
+STATUS = np.dtype([("size", "<i8"), ("free", "<i8"), ("highest", "<f8"), ("lowest", "<f8"), ("trained", "?")])
 """`size` counts the bias. `free` is for the exact solver, `highest` and `lowest` for SMO."""
 
 

@@ -123,7 +123,7 @@ class PairwiseSvm(KernelLearner, frozen=True):
         return grown._replace(pairs=load(grown.pairs, saved))
 
 
-@inner
+@outlined
 def predict_pairs(state: Pairs, example: Example, outputs: Array) -> None:
     fill_point(example, state.work.point)
     _fill_row(state, state.work.point)
@@ -141,7 +141,7 @@ def predict_pairs(state: Pairs, example: Example, outputs: Array) -> None:
         outputs[label] = 1 / outputs[label] / total
 
 
-@inner
+@outlined
 def learn_pairs(
     state: Pairs, example: Example, label: int, weight: float, add: Solver, remove: Solver, settings: Any
 ) -> None:
@@ -176,7 +176,7 @@ def _machine(state: Pairs, label: int, other: int) -> Machine:
     )
 
 
-@inner
+@outlined
 def _fill_row(state: Pairs, point: Array) -> None:
     similarities(state.kernel, state.pool.points, point, state.work.row[: state.pool.counts[0]["used"]])
 
