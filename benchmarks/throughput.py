@@ -6,6 +6,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import structlog
+
 from benchmarks.job import COMMANDS, Cost, Job, Workload
 from deploy.local_kafka import any_kafka
 
@@ -20,6 +22,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=list(COMMANDS), default=list(COMMANDS))
     arguments = parser.parse_args()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
     workload = Workload(*(getattr(arguments, field) for field in Workload._fields))
     costs: dict[str, list[Cost]] = {name: [] for name in arguments.only}
     print(workload, flush=True)
