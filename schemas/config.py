@@ -66,6 +66,7 @@ class Join(Struct, frozen=True):
     timeout: str | int | None = None
     grace: str | int = "0s"
     default_label: Label | None = None
+    repartition: bool = False
 
     def __post_init__(self) -> None:
         _ = self.life_ms
@@ -107,12 +108,18 @@ class DeadLetters(Struct, frozen=True):
     include_record: bool = True
 
 
+class Storage(Struct, frozen=True):
+    memory_megabytes: Annotated[float, Meta(gt=0)] = 128
+    directory: str | None = None
+
+
 class Config(Struct, frozen=True):
     """Enough for the engine. `load_config` also demands what a worker on Kafka needs."""
 
     task: Task
     name: _TopicName = ""
     start: Any = "earliest"
+    skip_lost_input: bool = False
     batch_records: Annotated[int, Meta(ge=1, le=1_000_000)] = 100_000
     kafka: Table = field(default_factory=dict)
     features: Features = Features()
@@ -121,6 +128,7 @@ class Config(Struct, frozen=True):
     metrics: Metrics = Metrics()
     predictions: Predictions = Predictions()
     dead_letters: DeadLetters = DeadLetters()
+    storage: Storage = Storage()
     models: Annotated[dict[str, Table], Meta(min_length=1)] = field(default_factory=lambda: {"main": {}})
 
     def __post_init__(self) -> None:
@@ -154,7 +162,8 @@ class Config(Struct, frozen=True):
 
     @property
     def output_topics(self) -> tuple[str, ...]:
-        return self.predictions_topic, self.metrics_topic, self.dead_letters_topic, self.state_topic
+        rekeyed = [self.rekeyed_topic] if self.join.repartition else []
+        return self.predictions_topic, self.metrics_topic, self.dead_letters_topic, self.state_topic, *rekeyed
 
     @property
     def predictions_topic(self) -> str:
@@ -167,6 +176,15 @@ class Config(Struct, frozen=True):
     @property
     def dead_letters_topic(self) -> str:
         return f"{self.name}.dead-letters"
+
+    @property
+    def rekeyed_topic(self) -> str:
+        return f"{self.name}.rekeyed"
+
+    @property
+    def shared_topics(self) -> tuple[str, ...]:
+        """The topics whose partitions the group shares out."""
+        return (self.rekeyed_topic,) if self.join.repartition else self.input_topics
 
     @property
     def state_topic(self) -> str:

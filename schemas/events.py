@@ -14,6 +14,7 @@ from schemas.formats import FORMATS
 
 MAX_ID_BYTES = 1024
 MAX_KEY_BYTES = 65_536
+MAX_VALUE_BYTES = 800_000
 MAX_WEIGHT = 1e6
 
 Faults = dict[int, BadRecordError]
@@ -74,6 +75,25 @@ def id_text(value: object) -> bytes:
     return text
 
 
+def oversized(keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> Faults:
+    faults: Faults = {}
+    for what, column, limit in (("key", keys, MAX_KEY_BYTES), ("value", values, MAX_VALUE_BYTES)):
+        if max(map(len, filter(None, column)), default=0) > limit:
+            fault = BadRecordError("too_large", f"the {what} has over {limit:,} bytes")
+            faults |= {at: fault for at, each in enumerate(column) if len(each or b"") > limit}
+    return faults
+
+
+class IdDecoder:
+    """Only the ids' texts, which are empty for records that have none."""
+
+    def __init__(self, mapping: Input) -> None:
+        self._envelope = _Envelope(mapping, {})
+
+    def __call__(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> list[bytes]:
+        return self._envelope(keys, values, {})[2]
+
+
 class EventDecoder:
     def __init__(self, mapping: Features) -> None:
         nested = mapping.values != WHOLE_RECORD
@@ -85,9 +105,6 @@ class EventDecoder:
 
     def __call__(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> Events:
         faults: Faults = {}
-        if max(map(len, filter(None, keys)), default=0) > MAX_KEY_BYTES:
-            long_key = BadRecordError("too_large", f"the key has over {MAX_KEY_BYTES} bytes")
-            faults |= {at: long_key for at, key in enumerate(keys) if len(key or b"") > MAX_KEY_BYTES}
         columns, ids, id_texts = self._envelope(keys, values, faults)
         if self._second_pass:
             columns |= self._second_pass(columns[WHOLE_RECORD], faults)
@@ -133,6 +150,9 @@ class _Envelope:
     def __call__(
         self, keys: Sequence[bytes | None], values: Sequence[Any], faults: Faults
     ) -> tuple[dict[str, Sequence[Any]], Sequence[Any], list[bytes]]:
+        too_large = oversized(keys, values)
+        if too_large:
+            values = [b"" if at in too_large else value for at, value in enumerate(values)]
         records = convert_each(self._to_msgpack, values, b"", faults) if self._to_msgpack else values
         columns = self._pick(records, faults)
         columns[WHOLE_RECORD] = [record or b"" for record in records] if faults else records
@@ -141,6 +161,7 @@ class _Envelope:
                 faults[at] = BadRecordError("empty", "the record has no value")
             elif fault.reason == "undecodable" or re.fullmatch(r"Expected `object`, got `\w+`", fault.detail):
                 faults[at] = BadRecordError("undecodable", f"the record is not a {self._format} object: {fault.detail}")
+        faults |= too_large
         if RECORD_KEY in self._id_paths:
             columns[RECORD_KEY] = convert_each(_key_as_id, keys, "", faults)
         parts = [columns[path] for path in self._id_paths]

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from schemas.config import Config, load_config
-from worker.engine.rehearsal import check_settings
+from worker.rehearsal import check_settings
 
 ROOT = Path(__file__).parent.parent
 

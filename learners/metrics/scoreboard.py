@@ -34,10 +34,11 @@ class Scoreboard:
         self._task, self._window_rows, self._window_ms = task, window_rows or 0, window_ms or 0
         self._state = self._allocate(2 if task == "binary" else 0)
 
-    def score(self, steps: Array, memos: Ragged, baseline_memos: Ragged, first_row: int, classes: int) -> None:
+    def score(self, steps: Array, places: Array, memos: Ragged, baseline_memos: Ragged, classes: int) -> None:
+        """`places` says, for each step, where its row lies in the memos."""
         if classes > self._classes:
             self._state = load(self._allocate(classes), save(self._state))
-        _score(self._state, steps, memos, baseline_memos, first_row, np.zeros(1, OUTCOME))
+        _score(self._state, steps, places, memos, baseline_memos, np.zeros(1, OUTCOME))
 
     def total(self) -> list[Counts]:
         """The model's counts, then each baseline's on the same rows."""
@@ -80,16 +81,16 @@ class Scoreboard:
 
 
 @kernel
-def _score(state: _State, steps: Array, memos: Ragged, baseline_memos: Ragged, first_row: int, room: Array) -> None:
+def _score(state: _State, steps: Array, places: Array, memos: Ragged, baseline_memos: Ragged, room: Array) -> None:
     outcome = room[0]
-    for step in steps:
+    for at, step in enumerate(steps):
         kind = step["kind"]
         if kind not in (LEARN, ASSUME, RETRACT, CORRECT):
             continue
-        memo = memos.items[span(memos, step["row"] - first_row)]
+        memo = memos.items[span(memos, places[at])]
         if len(memo) == 0 or math.isnan(memo[MEMO_PREDICTION]):
             continue
-        baselines = baseline_memos.items[span(baseline_memos, step["row"] - first_row)]
+        baselines = baseline_memos.items[span(baseline_memos, places[at])]
         outcome["row"], outcome["time"], outcome["label"] = step["row"], step["time"], step["label"]
         guesses = outcome["guesses"]
         guesses[0], guesses[1], guesses[2] = memo[MEMO_PREDICTION], baselines[0], baselines[1]

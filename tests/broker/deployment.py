@@ -75,6 +75,7 @@ class Deployment:
             "labels": {"topic": f"{name}-labels"},
             "join": {"timeout": "1d"},
             "metrics": {"interval": "200ms"},
+            "storage": {"directory": str(directory / "disk")},
         }
         self.configure(**settings)
         self.events_topic, self.labels_topic = (self.settings[side]["topic"] for side in ("features", "labels"))

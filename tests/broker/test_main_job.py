@@ -104,7 +104,7 @@ def test_bad_records_become_dead_letters_with_their_bytes(deploy):
     assert [(each["reason"], each["topic"], each["offset"], each["key"]) for each in letters] == [
         ("undecodable", job.events_topic, "1", b"2"),
         ("conflict", job.events_topic, "2", b"1"),
-        ("undecodable", job.events_topic, "3", None),
+        ("too_large", job.events_topic, "3", None),
         ("bad_label", job.labels_topic, "1", b"1"),
         ("unmatched", job.labels_topic, "0", b"9"),
     ]

@@ -90,11 +90,14 @@ def test_a_deleted_state_topic(stopped):
     assert "has no state for it" in fails("run", stopped.path)
 
 
-def test_input_that_retention_deleted(stopped):
+def test_input_that_retention_deleted_and_the_way_on(stopped):
     stopped.send_rows(ROWS[:10], an_hour_ago(), delay_ms=0, first_id=300)
     for future in stopped.admin.delete_records([TopicPartition(stopped.events_topic, 0, 305)]).values():
         future.result()
-    assert "were deleted before they were read" in fails("run", stopped.path)
+    assert f'5 records of "{stopped.events_topic}", partition 0, were deleted' in fails("run", stopped.path)
+    stopped.configure(skip_lost_input=True)
+    assert sorted(stopped.run_until(labelled=305))[300:] == [305, 306, 307, 308, 309]
+    assert stopped.total("lost_records") == 5
 
 
 def test_it_runs_on_topics_made_for_it_with_only_the_documented_rights(deploy, own_kafka):

@@ -7,7 +7,7 @@ import pytest
 from schemas.config import load_config
 from schemas.durations import duration_ms
 from schemas.errors import PrequentError
-from worker.engine.rehearsal import check_settings
+from worker.rehearsal import check_settings
 
 MINIMAL = {
     "name": '"fraud"',

@@ -39,8 +39,8 @@ def demo(
     from worker.cli import display, model_options, process
     from worker.demo.payments import DRIFT_EVERY_ROWS, FRAUD_SHARE, payments
     from worker.demo.stage import embedded_broker, perform
-    from worker.engine.rehearsal import rehearse
     from worker.monitor.app import Monitor
+    from worker.rehearsal import rehearse
     from worker.replay.timeline import Source, Timeline
 
     screen = display.console()

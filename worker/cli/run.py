@@ -12,10 +12,10 @@ def run(config_path: Path, log_level: str) -> None:
     """Run one member of the consumer group."""
     from schemas.config import load_config
     from worker.cli import process
-    from worker.engine.rehearsal import check_settings, rehearse
     from worker.kafka.clients import Clients
     from worker.kafka.runtime import Worker
     from worker.kafka.topics import prepare_topics
+    from worker.rehearsal import check_settings, rehearse
 
     config = load_config(config_path)
     check_settings(config)

@@ -100,6 +100,10 @@ class Columns:
         named = zip(self._table.columns[start : len(self)], self.is_text[start:].tolist(), strict=True)
         return [(column["name"][: column["length"]].tobytes(), is_text) for column, is_text in named]
 
+    def name(self, column: int) -> str:
+        entry = self._table.columns[column]
+        return str(entry["name"][: entry["length"]].tobytes().decode(errors="replace"))
+
     def restore(self, names: Sequence[tuple[bytes, bool]]) -> None:
         for name, is_text in names:
             _restore(self._table, np.frombuffer(bytearray(name), np.uint8), is_text)

@@ -1,6 +1,7 @@
 """Stopping when most of an input is bad, which means a wrong setting rather than a few wrong records (rule 10)."""
 
 from bisect import bisect_right
+from collections import Counter
 
 from msgspec import Struct
 
@@ -29,7 +30,8 @@ class GuardState(Struct):
     seen: int = 0
     recent_bad: list[int] = []
     """The serial numbers of the bad records among the recent ones."""
-    bad: int = 0
+    reasons: dict[str, int] = {}
+    """How many have been bad in all, by reason."""
 
 
 class Guard:
@@ -49,8 +51,10 @@ class Guard:
             bad, window = len(recent) - bisect_right(recent, serial - RECENT), min(serial, RECENT)
             if serial >= AT_LEAST and bad > self._mapping.max_bad_share * window:
                 raise PrequentError(self._explain(bad, window, self._last_fault))
-        seen = before.seen + records
-        self.state = GuardState(seen, recent[bisect_right(recent, seen - RECENT) :], before.bad + len(faults))
+        seen, reasons = before.seen + records, before.reasons
+        if faults:
+            reasons = dict(Counter(reasons) + Counter(fault.reason for fault in faults.values()))
+        self.state = GuardState(seen, recent[bisect_right(recent, seen - RECENT) :], reasons)
 
     def _explain(self, bad: int, window: int, fault: BadRecordError | None) -> str:
         source = f"{self._mapping.topic or f'the {self._name}'}, partition {self._partition}"

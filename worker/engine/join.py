@@ -1,16 +1,17 @@
 """Joining events with their labels (rules 6 and 7): merged records in, an ordered list of steps out."""
 
 import math
-from bisect import bisect_left
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
 from learners.steps import ASSUME, CLAIM, CONFIRM, CORRECT, HOLD, LEARN, PARK, PREDICT, RETRACT, SKIP, STEP
+from worker.engine.index import entry_of, tags_of
 from worker.engine.merge import FEATURES, Merged
-from worker.engine.rows import NO_ROW, Rows, RowTable, apply_step, find, point
+from worker.engine.row_state import apply_step
+from worker.engine.rows import NO_ROW, Rows, RowTable, find, place_of
 from worker.engine.silence import SILENCE_FIELDS, hear, is_silent
 from worker.engine.tape import put_row
 
@@ -35,7 +36,7 @@ COUNTERS = [
     "silenced",
     "corrections",
 ]
-_CURSORS = ["now", "end", "next_timeout", "alive_from", "steps", "orphans"]
+_CURSORS = ["now", "end", "next_timeout", "alive_from", "doubted_before"]
 _STATE = np.dtype(
     [(name, "i8") for name in [*COUNTERS, "predicted", "labelled", "delay_max_ms", *_CURSORS, *SILENCE_FIELDS]]
     + [("delay_sum_ms", "f8")]
@@ -64,6 +65,12 @@ class _Work(NamedTuple):
     table: RowTable
     steps: Array
     orphans: Array
+    written: Array
+    """How many steps, and how many orphans."""
+    timeouts_end: int
+    expiries_end: int
+    old_end: int
+    """From each of the other two up to here, rows are out of this batch's reach in time, and may not be in memory."""
     timeout: int
     life: int
     default: float
@@ -91,31 +98,36 @@ class Join:
         """No label is still to come, as at the end of a file: the quiet from here on is not silence."""
         self._complete_at = self["now"]
 
+    def doubt(self, before_ms: int) -> None:
+        """The labels of rows admitted before then may never come here, so their absence is no evidence."""
+        self._states["doubted_before"] = max(self["doubted_before"], before_ms)
+
     def deadline_ms(self, skipping: int = 0) -> int:
         """The first stream time at which more than `skipping` rows have timed out, or more than that have expired."""
-        admitted, deadline = self._rows.states.items["admitted"], NEVER
-        for cursor, wait in (("next_timeout", self._timeout_ms), ("alive_from", self._life_ms)):
-            if (place := self[cursor] - self._rows.first + skipping) < len(admitted):
-                deadline = min(deadline, int(admitted[place]) + wait + 1)
-        return deadline
+        waits = ((self["next_timeout"] + skipping, self._timeout_ms), (self["alive_from"] + skipping, self._life_ms))
+        return min((self._rows.admitted(row) + wait + 1 for row, wait in waits if row < self._rows.end), default=NEVER)
 
     def run(self, merged: Merged, batch: Batch) -> Joined:
+        """Leaves the rows that it needed from disk borrowed."""
         rows, records = self._rows, len(merged.sides)
-        due = bisect_left(rows.states.items["admitted"], merged.now_ms - self._timeout_ms)
-        steps = np.empty(4 * records + max(due - (self["next_timeout"] - rows.first), 0), STEP)
-        orphans = np.empty((min(self["waiting_labels"], due) + len(batch.labels), 2), np.int64)
-        id_bytes = len(batch.event_ids.items) + len(batch.label_ids.items)
+        ends = [rows.admitted_before(merged.now_ms - wait) for wait in (self._timeout_ms, self._life_ms)]
+        due, expiring = np.arange(self["next_timeout"], ends[0]), np.arange(self["alive_from"], ends[1])
+        tags = (tags_of(batch.event_ids), tags_of(batch.label_ids))
+        rows.borrow(np.concatenate([due, expiring]), np.concatenate(tags))
+        steps = np.empty(4 * records + len(due), STEP)
+        orphans = np.empty((len(expiring) + len(batch.labels), 2), np.int64)
+        id_bytes, written = len(batch.event_ids.items) + len(batch.label_ids.items), np.zeros(2, np.int64)
         table = rows.with_room(records, id_bytes, len(batch.features.items))
         rules = (self._timeout_ms, self._life_ms, self.default, self._complete_at)
-        work = _Work(self._states, table, steps, orphans, *rules)
-        step_count, orphan_count = _join(work, batch, merged.sides, merged.times, merged.now_ms)
+        work = _Work(self._states, table, steps, orphans, written, ends[0], ends[1], rows.end, *rules)
+        _join(work, batch, tags, merged.sides, merged.times, merged.now_ms)
         rows.keep(self["end"])
-        return Joined(steps[:step_count], orphans[:orphan_count])
+        return Joined(steps[: written[0]], orphans[: written[1]])
 
 
 @kernel
-def _join(work: _Work, batch: Batch, sides: Array, times: Array, now: int) -> tuple[int, int]:
-    state, events, labels = work.states[0], 0, 0
+def _join(work: _Work, batch: Batch, tags: tuple[Array, Array], sides: Array, times: Array, now: int) -> None:
+    events = labels = 0
     for at in range(len(sides) + 1):
         _advance(work, times[at] if at < len(sides) else now, at)
         if at == len(sides):
@@ -123,34 +135,32 @@ def _join(work: _Work, batch: Batch, sides: Array, times: Array, now: int) -> tu
         if sides[at] == FEATURES:
             if batch.verdicts[at] != BAD:
                 id_text = batch.event_ids.items[span(batch.event_ids, events)]
-                batch.verdicts[at] = _on_event(work, id_text, batch.features.items[span(batch.features, events)])
+                entries = batch.features.items[span(batch.features, events)]
+                batch.verdicts[at] = _on_event(work, id_text, tags[0][events], entries)
             events += 1
         else:
             if batch.verdicts[at] != BAD:
                 id_text = batch.label_ids.items[span(batch.label_ids, labels)]
-                batch.verdicts[at] = _on_label(work, id_text, batch.labels[labels], batch.weights[labels])
+                batch.verdicts[at] = _on_label(
+                    work, id_text, tags[1][labels], batch.labels[labels], batch.weights[labels]
+                )
             labels += 1
-    counts = state["steps"], state["orphans"]
-    state["steps"] = state["orphans"] = 0
-    return counts
 
 
 @inner
 def _advance(work: _Work, now: int, position: int) -> None:
     """Time out, and then expire, the rows whose time has run out before `now`."""
-    state, rows, first = work.states[0], work.table.states, work.table.first
-    while state["next_timeout"] < state["end"] and rows[state["next_timeout"] - first]["admitted"] + work.timeout < now:
+    state = work.states[0]
+    while _admitted_before(work, state["next_timeout"], work.timeouts_end, now - work.timeout):
         _time_out(work, state["next_timeout"])
         state["next_timeout"] += 1
-    while (
-        state["alive_from"] < state["next_timeout"] and rows[state["alive_from"] - first]["admitted"] + work.life < now
-    ):
-        kind = rows[state["alive_from"] - first]["kind"]
+    while _admitted_before(work, state["alive_from"], work.expiries_end, now - work.life):
+        kind = _row(work, state["alive_from"])["kind"]
         if kind == PREDICT:
             state["unlabelled"] += 1
         elif kind == PARK:
-            work.orphans[state["orphans"], 0], work.orphans[state["orphans"], 1] = state["alive_from"], position
-            state["orphans"] += 1
+            work.orphans[work.written[1], 0], work.orphans[work.written[1], 1] = state["alive_from"], position
+            work.written[1] += 1
             state["unmatched_labels"] += 1
             state["waiting_labels"] -= 1
         state["alive_from"] += 1
@@ -158,12 +168,24 @@ def _advance(work: _Work, now: int, position: int) -> None:
 
 
 @inner
+def _admitted_before(work: _Work, number: int, end: int, time: int) -> bool:
+    if end <= number < work.old_end or number == work.states[0]["end"]:
+        return False
+    return bool(_row(work, number)["admitted"] < time)
+
+
+@inner
+def _row(work: _Work, number: int) -> Any:
+    return work.table.states[place_of(work.table, number)]
+
+
+@inner
 def _time_out(work: _Work, number: int) -> None:
-    state, row = work.states[0], work.table.states[number - work.table.first]
+    state, row = work.states[0], _row(work, number)
     if row["kind"] != HOLD and (row["kind"] != PREDICT or math.isnan(work.default)):
         return
     time = max(row["admitted"] + work.timeout, state["now"])
-    if is_silent(state, min(time, work.complete_at), work.timeout):
+    if row["admitted"] < state["doubted_before"] or is_silent(state, min(time, work.complete_at), work.timeout):
         state["silenced"] += 1
         _step(work, SKIP, number, time, row["label"], row["weight"])
     elif row["kind"] == HOLD:
@@ -176,11 +198,11 @@ def _time_out(work: _Work, number: int) -> None:
 
 
 @inner
-def _on_event(work: _Work, id_text: Array, entries: Array) -> int:
+def _on_event(work: _Work, id_text: Array, tag: int, entries: Array) -> int:
     state, table = work.states[0], work.table
-    known, slot, tag = find(table, id_text, state["alive_from"])
-    if known != NO_ROW and table.states[known - table.first]["kind"] != PARK:
-        if _same_entries(entries, table.features.items[span(table.features, known - table.first)]):
+    known, slot = find(table, id_text, tag, state["alive_from"], state["end"])
+    if known != NO_ROW and _row(work, known)["kind"] != PARK:
+        if _same_entries(entries, table.features.items[span(table.features, place_of(table, known))]):
             state["duplicate_events"] += 1
             return DUPLICATE
         state["conflicting_events"] += 1
@@ -189,18 +211,18 @@ def _on_event(work: _Work, id_text: Array, entries: Array) -> int:
     state["predicted"] += 1
     _step(work, PREDICT, number, state["now"], math.nan, 1.0)
     if known != NO_ROW:
-        early = table.states[known - table.first]
+        early = _row(work, known)
         _claim(work, known)
         _match(work, number, early["label"], early["weight"])
     return ACCEPTED
 
 
 @inner
-def _on_label(work: _Work, id_text: Array, label: float, weight: float) -> int:
+def _on_label(work: _Work, id_text: Array, tag: int, label: float, weight: float) -> int:
     state, table = work.states[0], work.table
-    known, slot, tag = find(table, id_text, state["alive_from"])
+    known, slot = find(table, id_text, tag, state["alive_from"], state["end"])
     if known != NO_ROW:
-        row = table.states[known - table.first]
+        row = _row(work, known)
         if row["label"] == label and row["kind"] != ASSUME:
             state["duplicate_labels"] += 1
             return DUPLICATE
@@ -218,7 +240,7 @@ def _on_label(work: _Work, id_text: Array, label: float, weight: float) -> int:
 @inner
 def _match(work: _Work, number: int, label: float, weight: float) -> None:
     """A label has found its event, and is not a duplicate."""
-    state, row = work.states[0], work.table.states[number - work.table.first]
+    state, row = work.states[0], _row(work, number)
     now, kind = state["now"], row["kind"]
     hear(state, now, work.life)
     if kind == ASSUME or math.isnan(row["label"]):
@@ -243,7 +265,7 @@ def _match(work: _Work, number: int, label: float, weight: float) -> None:
 
 @inner
 def _claim(work: _Work, number: int) -> None:
-    state, row = work.states[0], work.table.states[number - work.table.first]
+    state, row = work.states[0], _row(work, number)
     state["waiting_labels"] -= 1
     _step(work, CLAIM, number, state["now"], row["label"], row["weight"])
 
@@ -252,20 +274,19 @@ def _claim(work: _Work, number: int) -> None:
 def _admit(work: _Work, id_text: Array, entries: Array, slot: int, tag: int) -> int:
     state, table = work.states[0], work.table
     number = int(state["end"])
-    put_row(table.ids, number - table.first, id_text)
-    put_row(table.features, number - table.first, entries)
-    point(table, slot, tag, number)
+    put_row(table.ids, place_of(table, number), id_text)
+    put_row(table.features, place_of(table, number), entries)
+    table.slots[slot] = entry_of(tag, number)
     state["end"] += 1
     return number
 
 
 @inner
 def _step(work: _Work, kind: int, number: int, time: int, label: float, weight: float) -> None:
-    state = work.states[0]
-    step = work.steps[state["steps"]]
+    step = work.steps[work.written[0]]
     step["kind"], step["row"], step["time"], step["label"], step["weight"] = kind, number, time, label, weight
-    apply_step(work.table.states, work.table.first, step)
-    state["steps"] += 1
+    apply_step(_row(work, number), step)
+    work.written[0] += 1
 
 
 @inner

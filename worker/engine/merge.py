@@ -1,10 +1,11 @@
-"""Merging a partition's two inputs by timestamp, and keeping its stream time (rules 4 and 5)."""
+"""Merging inputs by timestamp, and keeping stream time (rules 4 and 5)."""
 
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
+from learners.arrays import Ragged, ragged, span
 from learners.compiled import Array, inner, kernel
 from worker.engine.tape import Tape
 
@@ -15,7 +16,7 @@ UNKNOWN = -1
 
 _EMPTY = np.iinfo(np.int64).max
 _UNDECIDED = -2
-_CLOCK = np.dtype([("now", "i8"), ("origin", "i8"), ("started", "?"), ("latest", "i8", (2,)), ("repaired", "i8")])
+_CLOCK = np.dtype([("now", "i8"), ("origin", "i8"), ("started", "?"), ("repaired", "i8")])
 
 
 class Records(NamedTuple):
@@ -23,10 +24,12 @@ class Records(NamedTuple):
     values: list[bytes | None]
     offsets: Array
     timestamps: Array
+    partitions: Array | None = None
+    """Where each came from, if they were repartitioned."""
 
 
 class Merged(NamedTuple):
-    inputs: tuple[Records, Records]
+    inputs: tuple[Records, ...]
     sides: Array
     """The input that each record came from, in merged order."""
     times: Array
@@ -38,11 +41,13 @@ class Merged(NamedTuple):
 
 
 class MergeState(Struct):
-    offsets: tuple[int, int]
+    offsets: tuple[int, ...]
     now_ms: int
     origin_ms: int | None
-    latest_ms: tuple[int, int]
-    repaired: int
+    latest_ms: tuple[int, ...] = ()
+    repaired: int = 0
+    skip: int = 0
+    """How many records of the bundle at the offset have been taken, where the input is repartitioned."""
 
 
 class Backlog:
@@ -64,6 +69,10 @@ class Backlog:
     def merged_to(self) -> int:
         return int(self.offsets.items[0]) if len(self) else self.read_to
 
+    @property
+    def first_value(self) -> bytes | None:
+        return self._values[0]
+
     def add(self, records: Records) -> None:
         if records.values:
             self.read_to = int(records.offsets[-1]) + 1
@@ -82,79 +91,91 @@ class Backlog:
 
 
 class Merger:
-    """Stream time counts from zero, so rows admitted before the first good timestamp still get their whole life."""
+    """On a tie the earlier input goes first.
 
-    def __init__(self) -> None:
-        self.inputs = (Backlog(), Backlog())
-        self._clock = np.array([(0, 0, False, (UNKNOWN, UNKNOWN), 0)], _CLOCK)
+    Stream time counts from zero, so rows admitted before the first good timestamp still get their whole life.
+    """
+
+    def __init__(self, inputs: int = 2) -> None:
+        self.inputs = [Backlog() for _ in range(inputs)]
+        self._latest = np.full(inputs, UNKNOWN)
+        self._clock = np.zeros(1, _CLOCK)
 
     @property
     def now_ms(self) -> int:
         return int(self._clock["now"][0])
 
     @property
-    def offsets(self) -> tuple[int, int]:
+    def offsets(self) -> tuple[int, ...]:
         """Each input's first offset that is not merged."""
-        return self.inputs[FEATURES].merged_to, self.inputs[LABELS].merged_to
+        return tuple(backlog.merged_to for backlog in self.inputs)
+
+    @property
+    def ready(self) -> bool:
+        """False where `take` would surely give nothing."""
+        return any(map(len, self.inputs)) and all(backlog.drained or len(backlog) for backlog in self.inputs)
+
+    def insert_input(self, place: int) -> None:
+        self.inputs.insert(place, Backlog())
+        self._latest = np.insert(self._latest, place, UNKNOWN)
 
     def tick(self, now_ms: int) -> None:
         self._clock["now"] = max(self.now_ms, now_ms)
 
     def take(self, wall_ms: int, limit: int, horizon_ms: int) -> Merged:
         """Up to `limit` records whose place in the order is certain. Stream time stops at the horizon."""
-        features, labels = self.inputs
-        room = min(limit, len(features) + len(labels))
-        sides, times = np.empty(room, np.uint8), np.empty(room, np.int64)
-        stamps = (features.timestamps.items, labels.timestamps.items)
-        counts = _merge(self._clock, stamps, (features.drained, labels.drained), wall_ms, horizon_ms, sides, times)
-        inputs = (features.take(counts[FEATURES]), labels.take(counts[LABELS]))
-        return Merged(inputs, sides[: sum(counts)], times[: sum(counts)], self.now_ms)
+        heads = [backlog.timestamps.items[: limit + 1] for backlog in self.inputs]
+        stamps = ragged(np.array([len(head) for head in heads]), np.concatenate(heads))
+        room, drained = min(limit, len(stamps.items)), np.array([backlog.drained for backlog in self.inputs])
+        sides, times, taken = np.empty(room, np.int16), np.empty(room, np.int64), np.zeros(len(heads), np.int64)
+        count = _merge(self._clock, self._latest, stamps, drained, wall_ms, horizon_ms, sides, times, taken)
+        return Merged(tuple(map(Backlog.take, self.inputs, taken.tolist())), sides[:count], times[:count], self.now_ms)
 
     def save(self) -> MergeState:
-        now, origin, started, latest, repaired = self._clock[0].item()
-        return MergeState(self.offsets, now, origin if started else None, (int(latest[0]), int(latest[1])), repaired)
+        now, origin, started, repaired = self._clock[0].item()
+        return MergeState(self.offsets, now, origin if started else None, tuple(self._latest.tolist()), repaired)
 
     def load(self, state: MergeState) -> None:
-        self.inputs[FEATURES].read_to, self.inputs[LABELS].read_to = state.offsets
-        self._clock[0] = (
-            state.now_ms,
-            state.origin_ms or 0,
-            state.origin_ms is not None,
-            state.latest_ms,
-            state.repaired,
-        )
+        self.inputs += [Backlog() for _ in state.offsets[len(self.inputs) :]]
+        for backlog, offset in zip(self.inputs, state.offsets, strict=True):
+            backlog.read_to = offset
+        self._latest = np.array(state.latest_ms, np.int64)
+        self._clock[0] = (state.now_ms, state.origin_ms or 0, state.origin_ms is not None, state.repaired)
 
 
 @kernel
 def _merge(
     clocks: Array,
-    stamps: tuple[Array, Array],
-    drained: tuple[bool, bool],
+    latest: Array,
+    stamps: Ragged,
+    drained: Array,
     wall_ms: int,
     horizon_ms: int,
     sides: Array,
     times: Array,
-) -> tuple[int, int]:
-    clock, features, labels = clocks[0], 0, 0
-    latest = clock["latest"]
+    taken: Array,
+) -> int:
+    clock = clocks[0]
     for at in range(len(sides)):
-        event, event_wrong = _head(stamps[FEATURES][features:], latest[FEATURES], drained[FEATURES], wall_ms)
-        label, label_wrong = _head(stamps[LABELS][labels:], latest[LABELS], drained[LABELS], wall_ms)
-        if event == _UNDECIDED or label == _UNDECIDED:
-            break
-        side, stamp, wrong = (FEATURES, event, event_wrong) if event <= label else (LABELS, label, label_wrong)
+        side, stamp, wrong = 0, _EMPTY, False
+        for other in range(len(taken)):
+            waiting = stamps.items[span(stamps, other)][taken[other] :]
+            head, head_wrong = _head(waiting, latest[other], drained[other], wall_ms)
+            if head < stamp:
+                side, stamp, wrong = other, head, head_wrong
+        if stamp == _UNDECIDED:
+            return at
         if stamp != UNKNOWN:
             if not clock["started"]:
                 clock["started"], clock["origin"] = True, stamp - clock["now"]
             if stamp - clock["origin"] > max(horizon_ms, clock["now"]):
                 clock["now"] = max(horizon_ms, clock["now"])
-                break
+                return at
             clock["now"] = max(clock["now"], stamp - clock["origin"])
-        latest[side] = stamp
+        latest[side], sides[at], times[at] = stamp, side, clock["now"]
+        taken[side] += 1
         clock["repaired"] += wrong
-        sides[at], times[at] = side, clock["now"]
-        features, labels = features + (side == FEATURES), labels + (side == LABELS)
-    return features, labels
+    return len(sides)
 
 
 @inner

@@ -10,14 +10,14 @@ from learners.metrics.baselines import Baselines
 from learners.metrics.scoreboard import Scoreboard
 from learners.model import Model
 from learners.notes import Notebook
-from learners.steps import PREDICT
+from learners.steps import PREDICT, STEP
 from schemas.config import Config
 from worker.engine.choice import check_retunable, choose_learner, settings_of
+from worker.engine.columns import Columns
 from worker.engine.rows import Rows
-from worker.engine.stored import Packed, StoredModel, StoredPanel
-from worker.engine.tape import RaggedTape
+from worker.engine.stored import StoredModel, StoredPanel
 
-_BASELINES_ID = 0
+_BASELINES = "baselines"
 
 
 @dataclass
@@ -28,6 +28,15 @@ class Member:
     model: Model
     scoreboard: Scoreboard
 
+    @property
+    def memos(self) -> str:
+        """The name of its memos among a row's parts."""
+        return f"memos/{self.id}"
+
+    @property
+    def notes(self) -> str:
+        return f"notes/{self.id}"
+
 
 class Panel:
     """The first member is the one whose predictions are published."""
@@ -36,10 +45,9 @@ class Panel:
         self.members: list[Member] = []
         self.baselines = Baselines(task)
         self._task, self._rows = task, rows
-        self._memos = {_BASELINES_ID: RaggedTape(np.float64)}
-        """By model id. A model's notes are kept in the same way, under the negative of its id."""
+        rows.add_part(_BASELINES, np.float64)
         self._window: tuple[int | None, int | None] = (None, None)
-        self._last_id = _BASELINES_ID
+        self._last_id = 0
 
     def configure(self, config: Config, now_ms: int) -> None:
         """Add, drop and retune models until they are the configured ones. A new one has no memos in older rows."""
@@ -58,7 +66,7 @@ class Panel:
                 self._last_id += 1
                 self._add(Member(self._last_id, name, Model(learner, self._task), Scoreboard(self._task, *window)))
         for dropped in known.values():
-            del self._memos[dropped.id], self._memos[-dropped.id]
+            del self._rows.parts[dropped.memos], self._rows.parts[dropped.notes]
         self._window = window
 
     def freeze(self) -> None:
@@ -67,35 +75,29 @@ class Panel:
             member.model.retune(replace(member.model.learner, learn=False))
             member.scoreboard = Scoreboard(self._task, *self._window)
 
-    def run(self, steps: Array, is_text: Array, classes: int, new_rows: int) -> dict[int, Array]:
-        """Take the steps through every model, and return the memos of the predicted rows by model id."""
-        memos, notebooks = self._teach(steps, is_text, classes)
-        predicted = np.zeros(new_rows, np.int64)
+    def run(self, steps: Array, columns: Columns, classes: int, new_rows: int) -> Array:
+        """Take the steps through every model, and return the publisher's memos of the predicted rows."""
+        places = self._rows.places(steps["row"])
+        memos, notebooks = self._teach(steps, places, columns, classes)
+        predicted, parts = np.zeros(new_rows, np.int64), self._rows.parts
         predicted[steps["row"][steps["kind"] == PREDICT] - (self._rows.end - new_rows)] = 1
-        for model_id, table in memos.items():
-            self._memos[model_id].extend(predicted * table.shape[1], table.ravel())
-        for model_id, notebook in notebooks.items():
+        for name, table in memos.items():
+            parts[name].extend(predicted * table.shape[1], table.ravel())
+        for name, notebook in notebooks.items():
             lengths = np.zeros_like(predicted)
             lengths[predicted > 0], notes = notebook.written()
-            self._memos[-model_id].extend(lengths, notes)
-        self._score(steps, classes)
-        return memos
+            parts[name].extend(lengths, notes)
+        self._score(steps, places, classes)
+        return memos[self.members[0].memos]
 
-    def replay(self, steps: Array, is_text: Array, classes: int) -> None:
+    def replay(self, steps: Array, columns: Columns, classes: int) -> None:
         """Repeat stored steps. Their rows already have the memos that were published, so nothing is predicted."""
-        self._teach(steps[steps["kind"] != PREDICT], is_text, classes)
-        self._score(steps, classes)
-
-    def memos_from(self, place: int) -> dict[int, Packed]:
-        return {model_id: tape.tail(place) for model_id, tape in self._memos.items()}
-
-    def restore_memos(self, memos: dict[int, Packed], new_rows: int) -> None:
-        for model_id, tape in self._memos.items():
-            tape.extend(*memos.get(model_id, _no_memos(new_rows)))
-
-    def drop_memos(self, rows: int) -> None:
-        for tape in self._memos.values():
-            tape.drop(rows)
+        steps = steps[steps["kind"] != PREDICT]
+        self._rows.borrow(steps["row"])
+        places = self._rows.places(steps["row"])
+        self._teach(steps, places, columns, classes)
+        self._score(steps, places, classes)
+        self._rows.give_back()
 
     def save(self) -> StoredPanel:
         models = [
@@ -116,24 +118,20 @@ class Panel:
 
     def _add(self, member: Member) -> None:
         self.members.append(member)
-        for key in (member.id, -member.id):
-            self._memos[key] = RaggedTape(np.float64)
-            self._memos[key].extend(*_no_memos(len(self._rows)))
+        for name in (member.memos, member.notes):
+            self._rows.add_part(name, np.float64)
 
-    def _teach(self, steps: Array, is_text: Array, classes: int) -> tuple[dict[int, Array], dict[int, Notebook]]:
-        features, first = self._rows.features.rows, self._rows.first
-        notebooks = {each.id: Notebook(steps, self._memos[-each.id].rows) for each in self.members}
-        memos = {
-            each.id: each.model.run(steps, features, first, is_text, classes, notebooks[each.id])
-            for each in self.members
-        }
-        return memos | {_BASELINES_ID: self.baselines.run(steps)}, notebooks
+    def _teach(
+        self, steps: Array, places: Array, columns: Columns, classes: int
+    ) -> tuple[dict[str, Array], dict[str, Notebook]]:
+        parts, by_place = self._rows.parts, steps.view(np.uint8).copy().view(STEP)
+        by_place["row"] = places
+        notebooks = {each.notes: Notebook(by_place, parts[each.notes].rows) for each in self.members}
+        arguments = (by_place, parts["features"].rows, 0, columns.is_text, classes)
+        memos = {each.memos: each.model.run(*arguments, notebooks[each.notes], columns.name) for each in self.members}
+        return memos | {_BASELINES: self.baselines.run(steps)}, notebooks
 
-    def _score(self, steps: Array, classes: int) -> None:
-        baselines = self._memos[_BASELINES_ID].rows
+    def _score(self, steps: Array, places: Array, classes: int) -> None:
+        parts = self._rows.parts
         for member in self.members:
-            member.scoreboard.score(steps, self._memos[member.id].rows, baselines, self._rows.first, classes)
-
-
-def _no_memos(rows: int) -> Packed:
-    return np.zeros(rows, np.int64), np.empty(0)
+            member.scoreboard.score(steps, places, parts[member.memos].rows, parts[_BASELINES].rows, classes)

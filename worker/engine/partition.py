@@ -1,32 +1,39 @@
 """One partition's step from records to predictions, and its way back from a snapshot and segments."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from learners.compiled import Array
-from learners.steps import CLAIM, MEMO_LEARNED, MEMO_PREDICTION, MEMO_SCORE, PARK
+from learners.steps import MEMO_LEARNED, MEMO_PREDICTION, MEMO_SCORE
 from schemas.config import Config, Label
-from schemas.errors import BadRecordError, PrequentError
+from schemas.errors import BadRecordError
 from schemas.events import EventDecoder, Faults, LabelDecoder
 from schemas.outputs import DeadLetter
-from schemas.settings import Table
-from worker.engine.choice import choose_learner, settings_of
-from worker.engine.classes import Classes, class_name, with_nulls
+from worker.engine.classes import Classes, with_nulls
 from worker.engine.columns import Columns
 from worker.engine.guard import Guard, GuardState
-from worker.engine.join import ACCEPTED, BAD, CONFLICT, MOST_TIMEOUTS, PARKED, Batch, Join, Joined
-from worker.engine.merge import FEATURES, LABELS, SIDES, Merged, Merger
+from worker.engine.identity import check_unchanged, identity_of
+from worker.engine.join import ACCEPTED, BAD, CONFLICT, MOST_TIMEOUTS, Batch, Join
+from worker.engine.letters import Letters
+from worker.engine.merge import FEATURES, LABELS, SIDES, Backlog, Merged, Merger, Records
 from worker.engine.panel import Panel
+from worker.engine.rekeying import Router, Unbundler
 from worker.engine.rows import Rows
-from worker.engine.stored import Checkpoint, ParkedLabel, Segment, Snapshot
+from worker.engine.shelf import Disk
+from worker.engine.stored import Checkpoint, Segment, Snapshot, Supply
 from worker.engine.tape import byte_rows
 
+Place = tuple[str, int]
+"""A topic and a partition."""
+
+DOUBT_MARGIN_MS = 300_000
+"""Producers take up to this long to learn that a topic has more partitions."""
+
 _CONFLICT = BadRecordError("conflict", "an event with this id and other features is still alive")
-_UNMATCHED = BadRecordError("unmatched", "no event with this id came within join.timeout and join.grace")
 
 
 class Predictions(NamedTuple):
@@ -35,6 +42,7 @@ class Predictions(NamedTuple):
     model: str
     keys: list[bytes | None]
     ids: list[Any]
+    partitions: Array
     offsets: Array
     labels: list[Label | None]
     scores: list[float | None]
@@ -52,32 +60,41 @@ class Output(NamedTuple):
 
 
 class Partition:
-    def __init__(
-        self, config: Config, number: int, snapshot: Snapshot | None = None, segments: Iterable[Segment] = ()
-    ) -> None:
-        """A new partition, or the one that a snapshot, the segments that it lists and all later ones describe."""
-        self.config, self.number = config, number
-        self.merger, self.columns, self.classes = Merger(), Columns(config.features), Classes(config)
+    def __init__(self, config: Config, number: int, disk: Disk | None = None, snapshot: Snapshot | None = None) -> None:
+        """With a snapshot, go on with `rows.recover`, `load` for each segment, and `resume`."""
+        self.config, self.number, self.supply = config, number, Supply()
+        self.merger = Unbundler() if config.join.repartition else Merger()
+        self.router = Router(config) if config.join.repartition and number == 0 else None
+        self.columns, self.classes = Columns(config.features), Classes(config)
         self.guards = (Guard("features", config.features, number), Guard("labels", config.labels, number))
+        self.rows = Rows(disk)
+        self.join = Join(self.rows, config.join.timeout_ms, config.join.life_ms)
+        self.panel = Panel(config.task, self.rows)
         self._decode_events, self._decode_labels = EventDecoder(config.features), LabelDecoder(config.labels)
-        self._rows = Rows()
-        self.join = Join(self._rows, config.join.timeout_ms, config.join.life_ms)
-        self.panel = Panel(config.task, self._rows)
-        self._parked: dict[int, ParkedLabel] = {}
+        self._letters, self._identity = Letters(config, number, self.rows), identity_of(config)
+        self._stored_identity = snapshot.settings if snapshot else {}
         if snapshot:
-            self._restore(snapshot, segments)
-        self._stored_columns, self._stored_classes = len(self.columns), self.classes.spellings.copy()
-        self.classes.configured(config.labels.constant, "labels.constant")
-        self.join.default = self.classes.configured(config.join.default_label, "join.default_label")
-        self.panel.configure(config, self.merger.now_ms)
-        self.stored_offsets = self.merger.offsets
-        """Where the inputs stood at the last segment or snapshot."""
-        self.reconfigured = snapshot is None or snapshot.settings != _settings(config)
-        """Whether a snapshot must come before any segment, since segments are replayed under its settings."""
+            check_unchanged(snapshot.settings, self._identity)
+            self._load_checkpoint(snapshot.checkpoint)
+            self.panel.load(snapshot.panel)
+        else:
+            self.resume()
 
     @property
-    def rows(self) -> int:
-        return len(self._rows)
+    def inputs(self) -> dict[Place, Backlog]:
+        """All that it reads, the router's sources included."""
+        places = [(topic, self.number) for topic in self.config.shared_topics]
+        if self.router:
+            counts = zip(self.config.input_topics, self.supply.partitions, strict=True)
+            places += [(topic, number) for topic, count in counts for number in range(count)]
+        return dict(
+            zip(places, [*self.merger.inputs, *(self.router.merger.inputs if self.router else ())], strict=True)
+        )
+
+    @property
+    def timekeeper(self) -> Merger | None:
+        """What takes clock ticks. A partition that reads bundles gets its time from them."""
+        return self.router.merger if self.router else self.merger if isinstance(self.merger, Merger) else None
 
     @property
     def pending(self) -> int:
@@ -86,35 +103,80 @@ class Partition:
 
     def step(self, wall_ms: int, limit: int | None = None, unsaved_ms: int = 0) -> Output | None:
         """Work off what can be merged now. None if there is nothing but up to `unsaved_ms` of uneventful ticks."""
-        if not any(map(len, self.merger.inputs)) and not self._has_moved(unsaved_ms):
+        if not self.merger.ready and not self._has_moved(unsaved_ms):
             return None
+        self.rows.spill()
         merged = self.merger.take(wall_ms, limit or self.config.batch_records, self.join.deadline_ms(MOST_TIMEOUTS))
         if not len(merged.sides) and not self._has_moved(unsaved_ms):
             return None
         batch, ids, faults = self._decode(merged)
-        first_new = len(self._rows)
+        self._doubt(merged)
+        first_new = self.rows.end
         joined = self.join.run(merged, batch)
-        memos = self.panel.run(joined.steps, self.columns.is_text, len(self.classes), len(self._rows) - first_new)
+        new_rows = self.rows.end - first_new
+        memos = self.panel.run(joined.steps, self.columns, len(self.classes), new_rows)
 
         verdicts = [batch.verdicts[merged.sides == side] for side in SIDES]
         faults[FEATURES].update(dict.fromkeys(np.flatnonzero(verdicts[FEATURES] == CONFLICT).tolist(), _CONFLICT))
         for side in SIDES:
             self.guards[side].note(len(verdicts[side]), faults[side])
-        segment = self._segment(first_new, joined.steps, self._park(merged, verdicts[LABELS], joined.steps))
-        predictions = self._predictions(merged, ids, verdicts[FEATURES] == ACCEPTED, memos)
-        dead_letters = self._dead_letters(merged, faults, joined)
-        self._forget(joined.steps)
+        self._letters.keep_early(merged.inputs[LABELS], verdicts[LABELS], joined.steps, new_rows)
+        dead_letters = self._letters.of_batch(merged, faults, joined)
+        predictions = self._predictions(merged.inputs[FEATURES], ids, verdicts[FEATURES] == ACCEPTED, memos)
+        segment = Segment(first_new, new_rows, self.rows.newest(new_rows), joined.steps, self._checkpoint(whole=False))
+        self.rows.give_back(joined.steps)
+        self.rows.expire_before(self.join["alive_from"])
         return Output(predictions, dead_letters, len(merged.sides), segment)
 
     def snapshot(self) -> Snapshot:
         """Shares memory with the partition: encode it before the next step."""
         self.reconfigured = False
-        return Snapshot(_settings(self.config), self._checkpoint(0, self.classes.spellings), self.panel.save())
+        self.rows.release_disk()
+        return Snapshot(self._identity, self._checkpoint(whole=True), self.panel.save())
+
+    def load(self, segment: Segment, settled_before: int = 0) -> None:
+        """Take in a stored segment and, if it has a checkpoint, teach its steps again.
+
+        The rows before `settled_before` came from disk with these steps applied.
+        """
+        steps = segment.steps[segment.steps["row"] >= settled_before] if settled_before else segment.steps
+        self.rows.restore(segment.first_row, segment.rows, segment.parts, steps)
+        if segment.checkpoint:
+            self._load_checkpoint(segment.checkpoint)
+            self.panel.replay(segment.steps, self.columns, len(self.classes))
+        self.rows.expire_before(self.join["alive_from"])
+        self.rows.spill()
+
+    def resume(self) -> None:
+        """Change from the stored settings to the configured ones."""
+        self._stored_columns, self._stored_classes = len(self.columns), self.classes.spellings.copy()
+        self.classes.configured(self.config.labels.constant, "labels.constant")
+        self.join.default = self.classes.configured(self.config.join.default_label, "join.default_label")
+        self.panel.configure(self.config, self.merger.now_ms)
+        for guard, name in zip(self.guards, ("features", "labels"), strict=True):
+            if self._stored_identity.get(name) != self._identity[name]:
+                guard.state = GuardState(reasons=guard.state.reasons)
+        self.stored_offsets = self._offsets
+        """Where the inputs stood at the last segment or snapshot."""
+        self.reconfigured = self._stored_identity != self._identity
+        """Whether a snapshot must come before any segment, since segments are replayed under its settings."""
+
+    def resupply(self, **changes: Any) -> None:
+        """Note a change in the inputs. The router gets an input for each source partition that is new."""
+        before, self.supply, self.reconfigured = self.supply.partitions, replace(self.supply, **changes), True
+        features, labels = self.supply.partitions
+        for place in [*range(before[FEATURES], features), *range(features + before[LABELS], features + labels)]:
+            if self.router:
+                self.router.merger.insert_input(place)
+
+    @property
+    def _offsets(self) -> tuple[int, ...]:
+        return self.merger.offsets + (self.router.merger.offsets if self.router else ())
 
     def _has_moved(self, unsaved_ms: int) -> bool:
         now = self.merger.now_ms
-        time_matters = len(self._rows) > 0 and (now >= self.join.deadline_ms() or now - self.join["now"] > unsaved_ms)
-        return time_matters or self.merger.offsets != self.stored_offsets
+        time_matters = len(self.rows) > 0 and (now >= self.join.deadline_ms() or now - self.join["now"] > unsaved_ms)
+        return time_matters or self._offsets != self.stored_offsets
 
     def _decode(self, merged: Merged) -> tuple[Batch, Sequence[Any], tuple[Faults, Faults]]:
         events = self._decode_events(merged.inputs[FEATURES].keys, merged.inputs[FEATURES].values)
@@ -133,121 +195,50 @@ class Partition:
                 batch.verdicts[merged.positions(side)[list(faults[side])]] = BAD
         return batch, events.ids, faults
 
-    def _predictions(self, merged: Merged, ids: Sequence[Any], new: Array, memos: dict[int, Array]) -> Predictions:
-        events, publisher, wanted = merged.inputs[FEATURES], self.panel.members[0], new.tolist()
-        memo, regression = memos[publisher.id], self.config.task == "regression"
-        scores = with_nulls(memo[:, MEMO_SCORE])
-        nothing: list[float | None] = [None] * len(memo)
+    def _doubt(self, merged: Merged) -> None:
+        if doubted := np.count_nonzero(merged.inputs[FEATURES].offsets < self.supply.doubted_to):
+            self.doubt_until(int(merged.times[merged.positions(FEATURES)[doubted - 1]]))
+
+    def doubt_until(self, time_ms: int) -> None:
+        """Give no default label to the rows admitted up to then, or shortly after."""
+        self.join.doubt(time_ms + min(DOUBT_MARGIN_MS, self.config.join.timeout_ms) + 1)
+
+    def _predictions(self, events: Records, ids: Sequence[Any], new: Array, memos: Array) -> Predictions:
+        wanted, regression, scores = new.tolist(), self.config.task == "regression", with_nulls(memos[:, MEMO_SCORE])
+        nothing: list[float | None] = [None] * len(memos)
         return Predictions(
-            model=publisher.name,
+            model=self.panel.members[0].name,
             keys=list(compress(events.keys, wanted)),
             ids=list(compress(ids, wanted)),
+            partitions=np.full(len(memos), self.number) if events.partitions is None else events.partitions[new],
             offsets=events.offsets[new],
-            labels=self.classes.decode(memo[:, MEMO_PREDICTION]),
+            labels=self.classes.decode(memos[:, MEMO_PREDICTION]),
             scores=nothing if regression else scores,
-            learned=memo[:, MEMO_LEARNED].astype(np.int64).tolist(),
+            learned=memos[:, MEMO_LEARNED].astype(np.int64).tolist(),
             deviations=scores if regression else nothing,
         )
 
-    def _park(self, merged: Merged, verdicts: Array, steps: Array) -> list[ParkedLabel]:
-        labels, keep = merged.inputs[LABELS], self.config.dead_letters.include_record
-        places, rows = np.flatnonzero(verdicts == PARKED).tolist(), steps["row"][steps["kind"] == PARK].tolist()
-        parked = [
-            (row, labels.keys[at] if keep else None, labels.values[at] if keep else None, int(labels.offsets[at]))
-            for at, row in zip(places, rows, strict=True)
-        ]
-        self._parked.update(zip(rows, parked, strict=True))
-        return parked
+    def _checkpoint(self, whole: bool) -> Checkpoint:
+        spellings = self.classes.spellings.copy()
+        checkpoint = Checkpoint(
+            merge=self.merger.save(),
+            router=self.router.merger.save() if self.router else None,
+            supply=self.supply,
+            join=self.join.save(),
+            guards=(self.guards[FEATURES].state, self.guards[LABELS].state),
+            columns=self.columns.names(0 if whole else self._stored_columns),
+            classes=spellings if whole or spellings != self._stored_classes else None,
+        )
+        self.stored_offsets, self._stored_columns, self._stored_classes = self._offsets, len(self.columns), spellings
+        return checkpoint
 
-    def _dead_letters(self, merged: Merged, faults: tuple[Faults, Faults], joined: Joined) -> list[DeadLetter]:
-        """In merged order, so that batch sizes do not show in them."""
-        found: list[tuple[float, int, BadRecordError, tuple[bytes | None, bytes | None, int]]] = [
-            (position - 0.5, LABELS, _UNMATCHED, self._parked.pop(row)[1:]) for row, position in joined.orphans.tolist()
-        ]
-        for side in filter(faults.__getitem__, SIDES):
-            records, positions = merged.inputs[side], merged.positions(side)
-            for at, fault in faults[side].items():
-                found.append((positions[at], side, fault, (records.keys[at], records.values[at], records.offsets[at])))
-        topics, keep = self.config.input_topics, self.config.dead_letters.include_record
-        return [
-            DeadLetter(
-                *((key, value) if keep else (None, None)), why.reason, why.detail, topics[side], self.number, int(at)
-            )
-            for _, side, why, (key, value, at) in sorted(found, key=lambda letter: letter[0])
-        ]
-
-    def _segment(self, first_new: int, steps: Array, parked: list[ParkedLabel]) -> Segment:
-        rows, spellings = self._rows, self.classes.spellings
-        checkpoint = self._checkpoint(self._stored_columns, None if spellings == self._stored_classes else spellings)
-        self._stored_columns, self._stored_classes = len(self.columns), spellings.copy()
-        ids, features, memos = rows.ids.tail(first_new), rows.features.tail(first_new), self.panel.memos_from(first_new)
-        return Segment(rows.first + first_new, ids, features, memos, parked, steps, checkpoint)
-
-    def _checkpoint(self, known_columns: int, classes: list[Label | None] | None) -> Checkpoint:
-        self.stored_offsets = self.merger.offsets
-        guards = (self.guards[FEATURES].state, self.guards[LABELS].state)
-        return Checkpoint(self.merger.save(), self.join.save(), guards, self.columns.names(known_columns), classes)
-
-    def _forget(self, steps: Array) -> None:
-        """Drop the labels that were claimed and the rows that have expired."""
-        for row in steps["row"][steps["kind"] == CLAIM].tolist():
-            self._parked.pop(row, None)
-        expired = min(self.join["alive_from"] - self._rows.first, len(self._rows))
-        self._rows.drop(expired)
-        self.panel.drop_memos(expired)
-
-    def _restore(self, snapshot: Snapshot, segments: Iterable[Segment]) -> None:
-        _check_unchanged(snapshot.settings, _settings(self.config))
-        self._load(snapshot.checkpoint)
-        self.panel.load(snapshot.panel)
-        self._rows.first = self.join["end"]
-        for segment in segments:
-            if not len(self._rows):
-                self._rows.first = segment.first_row
-            self._rows.restore(segment.ids, segment.features, segment.steps)
-            self.panel.restore_memos(segment.memos, len(segment.ids[0]))
-            self._parked.update((label[0], label) for label in segment.parked)
-            if segment.checkpoint:
-                self._load(segment.checkpoint)
-                self.panel.replay(segment.steps, self.columns.is_text, len(self.classes))
-            self._forget(segment.steps)
-        self._parked = {row: label for row, label in self._parked.items() if row >= self._rows.first}
-        for guard, name in zip(self.guards, ("features", "labels"), strict=True):
-            if snapshot.settings[name] != _settings(self.config)[name]:
-                guard.state = GuardState(bad=guard.state.bad)
-
-    def _load(self, checkpoint: Checkpoint) -> None:
+    def _load_checkpoint(self, checkpoint: Checkpoint) -> None:
         self.merger.load(checkpoint.merge)
+        if self.router and checkpoint.router:
+            self.router.merger.load(checkpoint.router)
+        self.supply = checkpoint.supply
         self.join.load(checkpoint.join)
         self.guards[FEATURES].state, self.guards[LABELS].state = checkpoint.guards
         self.columns.restore(checkpoint.columns)
         if checkpoint.classes is not None:
             self.classes.restore(checkpoint.classes)
-
-
-def _settings(config: Config) -> Table:
-    """What a later run compares its own configuration with."""
-    positive = config.labels.positive
-    fixed = {
-        "task": config.task,
-        "features.topic": config.features.topic,
-        "labels.topic": config.labels.topic,
-        "labels.positive": None if config.task != "binary" else "1" if positive is None else class_name(positive),
-    }
-    models = {name: settings_of(choose_learner(name, table, config.task)) for name, table in config.models.items()}
-    changeable = {
-        "features": config.features,
-        "labels": config.labels,
-        "models": models,
-        "window": config.metrics.window,
-    }
-    return {"fixed": fixed} | {name: msgspec.json.encode(value) for name, value in changeable.items()}
-
-
-def _check_unchanged(stored: Table, wanted: Table) -> None:
-    for key, value in stored["fixed"].items():
-        if wanted["fixed"][key] != value:
-            raise PrequentError(
-                f"{key} is {wanted['fixed'][key]!r}, but this deployment's state was built with {value!r}. "
-                "Put that back, or choose another name to start a new deployment."
-            )

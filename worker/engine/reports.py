@@ -1,5 +1,6 @@
 """The records of the metrics topic: making a partition's, and adding up several partitions' exactly."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +9,9 @@ import numpy as np
 from learners.metrics.measures import add_counts, measures
 from learners.metrics.tally import BINS, Counts
 from schemas.config import Label, Task
-from schemas.outputs import Baseline, ClassCounts, LabelDelay, Report, ScoreHistogram, Scores
+from schemas.outputs import Baseline, ClassCounts, FeatureChanges, LabelDelay, Report, ScoreHistogram, Scores
 from worker.engine.classes import class_name
 from worker.engine.join import COUNTERS
-from worker.engine.merge import FEATURES, LABELS
 from worker.engine.partition import Partition
 
 _SUMS = ("log_loss_sum", "absolute_error_sum", "squared_error_sum", "label_mean", "label_scatter")
@@ -20,6 +20,7 @@ _ADDITIVE = (
     "labelled",
     "learned",
     "pending",
+    "lag",
     "model_bytes",
     "features_over_budget",
     "classes_over_budget",
@@ -30,10 +31,13 @@ def reports_of(partition: Partition, window_end_ms: int | None = None) -> list[R
     """One for each model. A rolling window that is a duration ends at the stream time, unless told otherwise."""
     task, join, clock = partition.config.task, partition.join, partition.merger.save()
     labels = [bool(at) if label is None else label for at, label in enumerate(partition.classes.spellings)]
+    bad_events, bad_labels = (Counter(guard.state.reasons) for guard in partition.guards)
+    dead_letters = dict(bad_events + bad_labels + Counter(unmatched=join["unmatched_labels"]))
     counters = {name: join[name] for name in COUNTERS} | {
-        "bad_events": partition.guards[FEATURES].state.bad,
-        "bad_labels": partition.guards[LABELS].state.bad,
-        "repaired_timestamps": clock.repaired,
+        "bad_events": sum(bad_events.values()),
+        "bad_labels": sum(bad_labels.values()),
+        "repaired_timestamps": partition.timekeeper.save().repaired if partition.timekeeper else 0,
+        "lost_records": partition.supply.lost_records,
     }
     reports = []
     for member in partition.panel.members:
@@ -56,6 +60,8 @@ def reports_of(partition: Partition, window_end_ms: int | None = None) -> list[R
                 model_bytes=member.model.size_bytes,
                 features_over_budget=member.model.columns_over_budget,
                 classes_over_budget=member.model.classes_over_budget,
+                publishing=member is partition.panel.members[0],
+                dead_letters=dead_letters,
             )
         )
     return reports
@@ -81,6 +87,12 @@ def add_reports(reports: Sequence[Report]) -> Report:
         total=own.total,
         baselines={name: add_windows([report.baselines[name] for report in reports]) for name in first.baselines},
         **_joining(counters, sum(delay.sum_ms for delay in delays), max(delay.max_ms or 0 for delay in delays)),
+        dead_letters=dict(sum((Counter(report.dead_letters) for report in reports), Counter[str]()).most_common()),
+        publishing=any(report.publishing for report in reports),
+        features=FeatureChanges(
+            sorted({name for report in reports for name in report.features.vanished}),
+            sorted({name for report in reports for name in report.features.changed_type}),
+        ),
         **sums,
     )
 

@@ -1,122 +1,210 @@
-"""The rows that are alive, in order of admission, and the index that finds one by its id.
+"""The rows that are alive, numbered in order of admission: the newest in memory, and past a budget the rest on disk.
 
-A row is an event, or a label that came before its event. Its state is the last step that named it.
+Kernels see only memory. Before a batch, the rows on disk that it may touch are borrowed, and lie before the others.
 """
 
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from learners.arrays import Ragged, span
-from learners.compiled import Array, inner, kernel
-from learners.randomness import scrambled
-from learners.steps import ENTRY, PARK, PREDICT
-from worker.engine.hashing import SEED, hash_bytes
-from worker.engine.tape import RaggedTape, Tape
+from learners.arrays import Ragged, ragged, span
+from learners.compiled import Array, inner
+from learners.steps import CLAIM, ENTRY
+from worker.engine.cold import ColdRows
+from worker.engine.index import Index, following, home, row_in, tags_of
+from worker.engine.row_state import ROW, apply_steps
+from worker.engine.shelf import Disk
+from worker.engine.tape import Packed, RaggedTape, Tape, byte_rows
 
-ROW = np.dtype([("admitted", "i8"), ("time", "i8"), ("label", "f8"), ("weight", "f8"), ("kind", "u1")])
 NO_ROW = -1
-
-_ROW_BITS = 43
-_ROW_MASK = (1 << _ROW_BITS) - 1
+_NONE = np.zeros(0, np.int64)
 
 
 class RowTable(NamedTuple):
-    """Arrays by row number less `first`, with room after the last row."""
+    """Arrays by `place_of` a row, with room after the last one."""
 
-    first: int
+    borrowed: Array
+    hot_from: int
     states: Array
     ids: Ragged
     features: Ragged
     slots: Array
-    """Open addressing. A slot is zero, or 20 bits of an id's hash over the number, plus one, of its latest row."""
 
 
 class Rows:
-    def __init__(self, first: int = 0) -> None:
-        self.first = first
-        self.states, self.ids, self.features = Tape(ROW), RaggedTape(np.uint8), RaggedTape(ENTRY)
-        self._index = np.zeros(0, np.int64)
-        self._indexed_from = self._indexed_to = first
+    def __init__(self, disk: Disk | None) -> None:
+        self.budget_bytes = float("inf")
+        self.first = self.end = self._hot_from = self._indexed_to = 0
+        self.states = Tape(ROW)
+        self.parts = {"ids": RaggedTape(np.uint8), "features": RaggedTape(ENTRY), "originals": RaggedTape(np.uint8)}
+        """What never changes in a row. `originals` are the records of labels that came before their events."""
+        self._cold = ColdRows(disk) if disk else None
+        self._index, self._borrowed = Index(), _NONE
 
     def __len__(self) -> int:
-        return len(self.states)
+        return self.end - self.first
 
-    @property
-    def end(self) -> int:
-        return self.first + len(self)
+    def add_part(self, name: str, dtype: DTypeLike) -> None:
+        self.parts[name] = RaggedTape(dtype)
+        self.parts[name].extend(np.zeros(len(self.states), np.int64), np.empty(0, dtype))
+
+    def admitted(self, row: int) -> int:
+        if self._cold and row < self._hot_from:
+            return self._cold.admitted(row)
+        return int(self.states.items["admitted"][len(self.states) - (self.end - row)])
+
+    def admitted_before(self, time_ms: int) -> int:
+        """The first row that was not."""
+        hot = self.states.items["admitted"][len(self._borrowed) :]
+        if self._cold and self.first < self._hot_from and not (len(hot) and hot[0] < time_ms):
+            return max(self._cold.admitted_before(time_ms), self.first)
+        return self._hot_from + bisect_left(hot, time_ms)
+
+    def borrow(self, numbers: Array, tags: Array = _NONE) -> None:
+        """Bring the rows with these numbers, and those whose ids may have these tags, into memory until `give_back`."""
+        self._catch_up_index()
+        if not self._cold or self.first >= self._hot_from:
+            return
+        wanted = np.concatenate([self._index.candidates(tags, self.first, self._hot_from, self.end), numbers])
+        if len(wanted := np.unique(wanted[wanted < self._hot_from])):
+            states, parts = self._cold.fetch(wanted, {name: tape.dtype for name, tape in self.parts.items()})
+            self._borrowed = wanted
+            self.states.prepend(states)
+            for name, tape in self.parts.items():
+                tape.prepend(*parts[name])
+
+    def states_of(self, ids: Sequence[bytes]) -> Array:
+        """The states of the living rows that have these ids."""
+        self._catch_up_index()
+        numbers = np.unique(self._index.candidates(tags_of(byte_rows(ids)), self.first, self.end, self.end))
+        self.borrow(numbers)
+        places, texts, wanted = self.places(numbers), self.parts["ids"].rows, set(ids)
+        states = self.states.items[[at for at in places if texts.items[span(texts, at)].tobytes() in wanted]]
+        self.give_back()
+        return states
+
+    def give_back(self, steps: Array | None = None) -> None:
+        """`steps` are those that changed the rows meanwhile."""
+        if self._cold and len(self._borrowed):
+            if steps is not None:
+                self._cold.amend(steps[steps["row"] < self._hot_from])
+            self._drop(len(self._borrowed))
+            self._borrowed = _NONE
+
+    def places(self, rows: Array) -> Array:
+        """Where rows that are in memory, or borrowed, lie in the tapes."""
+        places = rows - (self._hot_from - len(self._borrowed))
+        if len(self._borrowed):
+            places[rows < self._hot_from] = np.searchsorted(self._borrowed, rows[rows < self._hot_from])
+        return places
 
     def with_room(self, rows: int, id_bytes: int, entries: int) -> RowTable:
-        """The table for a kernel that appends and indexes rows. Call `keep` afterwards."""
-        # Expired rows stay in the index until it fills, and is built anew.
-        if self.end + rows - self._indexed_from >= 0.7 * len(self._index):
-            self._index = np.zeros(1 << (2 * (len(self) + rows) + 1024).bit_length(), np.int64)
-            self._indexed_from = self._indexed_to = self.first
-        ids, features = self.ids.with_room(rows, id_bytes), self.features.with_room(rows, entries)
-        table = RowTable(self.first, self.states.with_room(rows), ids, features, self._index)
-        if self._indexed_to < self.end:
-            _index_rows(table, max(self._indexed_to, self.first), self.end)
-        return table
+        """The table for a kernel that appends and indexes rows. Call `keep` afterwards, and extend the other parts."""
+        self._index.reserve(rows, self.first, self.end)
+        ids, features = self.parts["ids"].with_room(rows, id_bytes), self.parts["features"].with_room(rows, entries)
+        return RowTable(self._borrowed, self._hot_from, self.states.with_room(rows), ids, features, self._index.slots)
 
     def keep(self, end: int) -> None:
-        for tape in (self.states, self.ids, self.features):
-            tape.keep(end - self.first)
-        self._indexed_to = end
+        size = len(self.states) + end - self.end
+        for tape in (self.states, self.parts["ids"], self.parts["features"]):
+            tape.keep(size)
+        self.end = self._indexed_to = end
 
-    def restore(self, ids: tuple[Array, Array], features: tuple[Array, Array], steps: Array) -> None:
-        """Append stored rows, and bring them and older ones up to date with stored steps."""
-        self.ids.extend(*ids)
-        self.features.extend(*features)
-        size = len(self) + len(ids[0])
-        _apply_steps(self.states.with_room(len(ids[0])), self.first, steps)
-        self.states.keep(size)
+    def newest(self, count: int) -> dict[str, Packed]:
+        """The last rows' parts, but for those that are empty. Valid until the rows next grow."""
+        parts = {name: tape.between(len(self.states) - count, len(self.states)) for name, tape in self.parts.items()}
+        return {name: part for name, part in parts.items() if len(part[1])}
 
-    def drop(self, count: int) -> None:
-        for tape in (self.states, self.ids, self.features):
+    def restore(self, first_row: int, count: int, parts: Mapping[str, Packed], steps: Array) -> None:
+        """Append the stored rows that are not here yet, and bring all rows up to date with stored steps."""
+        known = min(self.end - first_row, count)
+        for name, tape in self.parts.items():
+            lengths, items = parts.get(name) or (np.zeros(count, np.int64), np.empty(0, tape.dtype))
+            tape.extend(lengths[known:], items[int(lengths[:known].sum()) :])
+        apply_steps(self.states.with_room(count - known), steps["row"] - self._hot_from, steps)
+        self.states.keep(len(self.states) + count - known)
+        self.end += count - known
+        if self._cold and self.first < self._hot_from:
+            self._cold.amend(steps[(self.first <= steps["row"]) & (steps["row"] < self._hot_from)])
+
+    def recover(self, first: int) -> Iterator[None]:
+        """Begin at row `first`, with whatever the disk holds. The caller has checked that it reaches back so far."""
+        self.first = self.end = first
+        for start, ids in self._cold.recover() if self._cold else ():
+            numbers = start + np.arange(len(ids.bounds) - 1)
+            self._index.add(tags_of(ids)[numbers >= first], numbers[numbers >= first], first, self.end)
+            self.end = max(start + len(numbers), first)
+            yield
+        self._hot_from = self._indexed_to = self.end
+
+    def expire_before(self, row: int) -> None:
+        self.first = max(self.first, min(row, self.end))
+        if self.first > self._hot_from:
+            self._drop(self.first - self._hot_from)
+            self._hot_from = self.first
+
+    def release_disk(self) -> None:
+        """Only with a snapshot: until then, a replay may need the rows that have expired since the last one."""
+        if self._cold:
+            self._cold.drop_before(min(self.first, self._cold.end))
+
+    def spill(self) -> None:
+        """Where memory is over its budget, move the oldest rows to disk until it is a little under."""
+        size = self.states.items.nbytes + sum(tape.size_bytes for tape in self.parts.values())
+        if (
+            self._cold
+            and size > self.budget_bytes
+            and (count := int(len(self.states) * (1 - 0.9 * self.budget_bytes / size)))
+        ):
+            self._catch_up_index()
+            parts = {name: tape.between(0, count) for name, tape in self.parts.items()}
+            self._cold.add(self._hot_from, self.states.items[:count], parts)
+            self._drop(count)
+            self._hot_from += count
+
+    def _drop(self, count: int) -> None:
+        self.states.drop(count)
+        for tape in self.parts.values():
             tape.drop(count)
-        self.first += count
+
+    def _catch_up_index(self) -> None:
+        start = max(self._indexed_to, self._hot_from)
+        if start < self.end:
+            place = start - self._hot_from
+            tags = tags_of(ragged(*self.parts["ids"].between(place, len(self.states))))
+            wanted = self.states.items["kind"][place:] != CLAIM
+            self._index.add(tags[wanted], start + np.flatnonzero(wanted), self.first, start)
+            self._indexed_to = self.end
 
 
 @inner
-def apply_step(states: Array, first: int, step: np.void) -> None:
-    row = states[step["row"] - first]
-    row["kind"], row["time"], row["label"], row["weight"] = step["kind"], step["time"], step["label"], step["weight"]
-    if step["kind"] == PREDICT or step["kind"] == PARK:
-        row["admitted"] = step["time"]
+def place_of(table: RowTable, row: int) -> int:
+    if row >= table.hot_from:
+        return row - table.hot_from + len(table.borrowed)
+    low, high = 0, len(table.borrowed)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if table.borrowed[middle] < row else (low, middle)
+    return low
 
 
 @inner
-def find(table: RowTable, id_text: Array, alive_from: int) -> tuple[int, int, int]:
-    """The living row with this id or NO_ROW, then the slot and the tag with which `point` files a row under it."""
-    hashed = scrambled(hash_bytes(SEED, id_text))
-    tag, slot = (hashed >> 33) << _ROW_BITS, hashed & (len(table.slots) - 1)
+def find(table: RowTable, id_text: Array, tag: int, alive_from: int, end: int) -> tuple[int, int]:
+    """The living row with this id or NO_ROW, and the slot in which to file a new row under it."""
+    slot, free = home(table.slots, tag), -1
     while table.slots[slot]:
-        row = (table.slots[slot] & _ROW_MASK) - 1
-        if table.slots[slot] & ~_ROW_MASK == tag and row >= alive_from:
-            other = table.ids.items[span(table.ids, row - table.first)]
+        row = row_in(table.slots[slot], end)
+        if row < alive_from:
+            free = slot if free < 0 else free
+        elif table.slots[slot] >> 32 == tag and table.states[place_of(table, row)]["kind"] != CLAIM:
+            other = table.ids.items[span(table.ids, place_of(table, row))]
             same = len(other) == len(id_text)
             for at in range(len(other) if same else 0):
                 same &= other[at] == id_text[at]
             if same:
-                return row, slot, tag
-        slot = (slot + 1) & (len(table.slots) - 1)
-    return NO_ROW, slot, tag
-
-
-@inner
-def point(table: RowTable, slot: int, tag: int, row: int) -> None:
-    table.slots[slot] = tag | (row + 1)
-
-
-@kernel
-def _index_rows(table: RowTable, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        _, slot, tag = find(table, table.ids.items[span(table.ids, row - table.first)], table.first)
-        point(table, slot, tag, row)
-
-
-@kernel
-def _apply_steps(states: Array, first: int, steps: Array) -> None:
-    for step in steps:
-        if step["row"] >= first:
-            apply_step(states, first, step)
+                return row, slot
+        slot = following(table.slots, slot)
+    return NO_ROW, slot if free < 0 else free

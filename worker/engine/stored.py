@@ -8,16 +8,25 @@ from schemas.config import Label
 from schemas.settings import Table
 from worker.engine.guard import GuardState
 from worker.engine.merge import MergeState
+from worker.engine.tape import Packed
 
-Packed = tuple[Any, Any]
-"""Rows of unequal length, as an array of their lengths and an array of their items."""
 
-ParkedLabel = tuple[int, bytes | None, bytes | None, int]
-"""The row, key, value and offset of a label that came before its event, kept for its dead letter."""
+class Supply(Struct):
+    """What is known of the inputs beyond their offsets."""
+
+    partitions: tuple[int, int] = (0, 0)
+    """How many each input topic had when last seen."""
+    first_partitions: int = 0
+    """How many the features had when the deployment began."""
+    doubted_to: int = 0
+    """Events before this offset may not get their labels."""
+    lost_records: int = 0
 
 
 class Checkpoint(Struct):
     merge: MergeState
+    router: MergeState | None
+    supply: Supply
     join: dict[str, int | float]
     guards: tuple[GuardState, GuardState]
     columns: list[tuple[bytes, bool]]
@@ -30,11 +39,9 @@ class Segment(Struct):
     """What one or more batches added. It never changes."""
 
     first_row: int
-    ids: Packed
-    features: Packed
-    memos: dict[int, Packed]
-    """By model id."""
-    parked: list[ParkedLabel]
+    rows: int
+    parts: dict[str, Packed]
+    """Those of `Rows`, but for the empty ones."""
     steps: Any
     checkpoint: Checkpoint | None
     """None in a segment that was merged from several, which only happens behind a snapshot."""

@@ -1,18 +1,24 @@
 """Arrays that grow at the back and are dropped from the front, at constant cost per item."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from learners.arrays import Ragged, ragged
 from learners.compiled import Array, inner
 
+Packed = tuple[Any, Any]
+"""Rows of unequal length, as an array of their lengths and an array of their items."""
+
 
 class Tape:
     def __init__(self, dtype: DTypeLike) -> None:
         self._buffer = np.empty(0, dtype)
-        self._start = self._stop = 0
+        self._start = self._stop = self._margin = 0
 
     def __len__(self) -> int:
         return self._stop - self._start
@@ -24,11 +30,7 @@ class Tape:
     def with_room(self, room: int) -> Array:
         """The items, followed by space for `room` more. `keep` then says how much of it was filled."""
         if self._stop + room > len(self._buffer):
-            size, needed = len(self), len(self) + room
-            fits = 1.25 * needed <= len(self._buffer) <= 8 * needed
-            buffer = self._buffer if fits else np.empty(2 * needed, self._buffer.dtype)
-            buffer[:size].view(np.uint8)[:] = self.items.view(np.uint8)  # numpy copies records field by field.
-            self._buffer, self._start, self._stop = buffer, 0, size
+            self._move(room)
         return self._buffer[self._start : self._stop + room]
 
     def keep(self, length: int) -> None:
@@ -36,19 +38,38 @@ class Tape:
 
     def extend(self, items: Array) -> None:
         size = len(self)
-        self.with_room(len(items))[size:].view(np.uint8)[:] = np.ascontiguousarray(items, self._buffer.dtype).view(
-            np.uint8
-        )
+        _copy(self.with_room(len(items))[size:], items)
         self.keep(size + len(items))
+
+    def prepend(self, items: Array) -> None:
+        if len(items) > self._start:
+            self._margin = 2 * len(items)
+            self._move(0)
+        self._start -= len(items)
+        _copy(self.items[: len(items)], items)
 
     def drop(self, count: int) -> None:
         self._start += count
+
+    def _move(self, room: int) -> None:
+        size, start = len(self), self._margin
+        needed = start + size + room
+        fits = 1.2 * needed <= len(self._buffer) <= 8 * needed
+        buffer = self._buffer if fits else np.empty(needed * 3 // 2, self._buffer.dtype)
+        _copy(buffer[start : start + size], self.items)
+        self._buffer, self._start, self._stop = buffer, start, start + size
+
+
+def _copy(target: Array, items: Array) -> None:
+    """As bytes, since numpy copies records field by field."""
+    target.view(np.uint8)[:] = np.ascontiguousarray(items, target.dtype).view(np.uint8)
 
 
 class RaggedTape:
     """A tape of rows of unequal length."""
 
     def __init__(self, dtype: DTypeLike) -> None:
+        self.dtype = np.dtype(dtype)
         self._bounds, self._items = Tape(np.int64), Tape(dtype)
         self._bounds.extend(np.zeros(1, np.int64))
 
@@ -67,10 +88,18 @@ class RaggedTape:
         self._bounds.extend(self._bounds.items[-1] + np.cumsum(lengths, dtype=np.int64))
         self._items.extend(items)
 
-    def tail(self, start: int) -> tuple[Array, Array]:
-        """The lengths and the items of the rows from `start` on. The items are valid until the tape next grows."""
-        bounds = self._bounds.items
-        return (bounds[start + 1 :] - bounds[start:-1]).astype(np.uint16), self._items.items[self._size(start) :]
+    def prepend(self, lengths: Array, items: Array) -> None:
+        self._bounds.prepend(self._bounds.items[0] - np.cumsum(lengths[::-1], dtype=np.int64)[::-1])
+        self._items.prepend(items)
+
+    def between(self, start: int, stop: int) -> Packed:
+        """The items are valid until the tape next grows."""
+        bounds = self._bounds.items[start : stop + 1]
+        return (bounds[1:] - bounds[:-1]).astype(np.uint32), self._items.items[self._size(start) : self._size(stop)]
+
+    @property
+    def size_bytes(self) -> int:
+        return self._bounds.items.nbytes + self._items.items.nbytes
 
     def drop(self, rows: int) -> None:
         self._items.drop(self._size(rows))
@@ -80,12 +109,29 @@ class RaggedTape:
         return int(self._bounds.items[rows] - self._bounds.items[0])
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _memcpy(_context: Any, target: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to, come = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        cgutils.raw_memcpy(builder, to.data, come.data, come.nitems, come.itemsize)
+
+    return (types.void(target, source), generate) if target.layout == source.layout == "C" else None
+
+
+@inner
+def copy_items(target: Array, source: Array) -> None:
+    """Copy `source` to the front of `target` in one move; numba would check every index for a negative one."""
+    _memcpy(target[: len(source)], source[: len(target)])
+
+
 @inner
 def put_row(rows: Ragged, index: int, items: Array) -> None:
     """Write the row that follows the last one, into the room after it."""
     start = rows.bounds[index] - rows.bounds[0]
-    for at in range(len(items)):
-        rows.items[start + at] = items[at]
+    copy_items(rows.items[start:], items)
     rows.bounds[index + 1] = rows.bounds[index] + len(items)
 
 

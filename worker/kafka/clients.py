@@ -1,5 +1,7 @@
 """Kafka clients: the user's properties, between our defaults and the properties that the guarantees depend on."""
 
+import math
+import time
 import uuid
 from collections.abc import Callable
 from typing import TypeVar
@@ -13,6 +15,7 @@ from schemas.errors import PrequentError
 from schemas.settings import Table
 
 CONNECT_TIMEOUT_S = 10
+WARN_EVERY_S = 5
 
 _Client = TypeVar("_Client")
 _log = structlog.get_logger()
@@ -21,6 +24,7 @@ _CONSUMER_DEFAULTS = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 500,
     "fetch.wait.max.ms": 100,
+    "topic.metadata.refresh.interval.ms": 10_000,
     "fetch.queue.backoff.ms": 10,
 }
 _CONSUMER_FIXED = {
@@ -69,7 +73,7 @@ class Clients:
         self._config, self._properties = config, config.kafka_properties
         self._transactional_id = f"{config.name}.{uuid.uuid4()}"
         self._connected = False
-        self._last_error = ""
+        self._last_error, self._warned_at = "", -math.inf
         if reserved := sorted(_RESERVED & self._properties.keys()):
             raise PrequentError(f'kafka."{reserved[0]}" cannot be set, because the guarantees depend on it. Remove it.')
         self.admin = self._create(AdminClient, {}, {})
@@ -114,5 +118,6 @@ class Clients:
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._last_error = error.str()
-            if self._connected:
+            if self._connected and time.monotonic() - self._warned_at > WARN_EVERY_S:
+                self._warned_at = time.monotonic()
                 _log.warning("kafka error", error=error.str())

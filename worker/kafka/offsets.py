@@ -1,14 +1,13 @@
 """Asking the brokers where partitions begin and end."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-Place = tuple[str, int]
-"""A topic and a partition."""
+from worker.engine.partition import Place
 
 REQUEST_TIMEOUT_S = 3
 
@@ -21,16 +20,21 @@ def request_offsets(
     return {(asked.topic, asked.partition): future for asked, future in futures.items()}
 
 
-def start_offsets(admin: AdminClient, places: list[Place], start: str | int) -> list[int]:
-    """Where a new deployment begins. Raises KafkaException if a broker does not answer."""
-    earliest_or_time = OffsetSpec.for_timestamp(start) if isinstance(start, int) else OffsetSpec.earliest()
+def offsets_at(
+    admin: AdminClient,
+    places: Sequence[Place],
+    point: str | int,
+    isolation: IsolationLevel = IsolationLevel.READ_COMMITTED,
+) -> dict[Place, int]:
+    """`point` is "earliest", "latest" or a time. Raises KafkaException if a broker does not answer."""
+
+    def fetch(spec: Any) -> dict[Place, int]:
+        return {
+            place: future.result().offset for place, future in request_offsets(admin, places, spec, isolation).items()
+        }
+
+    if not places or isinstance(point, str):
+        return fetch(OffsetSpec.earliest() if point == "earliest" else OffsetSpec.latest()) if places else {}
     # The ends are taken first, so that a record written between the two requests is not passed over.
-    ends = [future.result().offset for future in _in_order(admin, places, OffsetSpec.latest())]
-    if start == "latest":
-        return ends
-    found = [future.result().offset for future in _in_order(admin, places, earliest_or_time)]
-    return [offset if offset >= 0 else end for offset, end in zip(found, ends, strict=True)]
-
-
-def _in_order(admin: AdminClient, places: list[Place], spec: Any) -> list[Future[Any]]:
-    return list(map(request_offsets(admin, places, spec).__getitem__, places))
+    ends = fetch(OffsetSpec.latest())
+    return ends | {place: offset for place, offset in fetch(OffsetSpec.for_timestamp(point)).items() if offset >= 0}

@@ -3,12 +3,16 @@
 import math
 import time
 
+import msgspec
 from confluent_kafka import TopicPartition
 
-from worker.engine.partition import Partition
+from worker.engine.merge import FEATURES
+from worker.engine.partition import Partition, Place
 from worker.engine.reports import reports_of
+from worker.kafka.marks import Committed, Mark
 from worker.kafka.reader import FRESH_S, Reader
 from worker.kafka.transactions import Writes
+from worker.state.disk import SqliteDisk
 from worker.state.journal import Journal
 
 REPLAY_LIMIT_S = 2.0
@@ -16,52 +20,72 @@ REPLAY_LIMIT_S = 2.0
 STEP_S = 0.05
 FEWEST_RECORDS, MOST_RECORDS = 64, 4000
 """A step takes as many records as the learners get through in STEP_S, within these bounds."""
+ROUTED_RECORDS = 20_000
 UNSAVED_TICKS_MS = 10_000
 """Ticks that fire no time-out are committed only this often."""
 
 
-def commit_mark(commit: int) -> str:
-    """Goes with the group's offsets, and ties them to the state."""
-    return f"prequent commit {commit}"
-
-
 class Owned:
-    def __init__(self, partition: Partition, journal: Journal, reader: Reader, restore_s: float) -> None:
-        self.partition, self.journal = partition, journal
-        self.places = [(topic, partition.number) for topic in partition.config.input_topics]
-        self._inputs = [reader.read_input(*pair) for pair in zip(self.places, partition.merger.inputs, strict=True)]
-        self._replay_s = restore_s
+    def __init__(self, partition: Partition, journal: Journal, disk: SqliteDisk, reader: Reader, targets: int) -> None:
+        """`targets` is how many partitions the group shares out."""
+        self.partition, self.journal, self.disk = partition, journal, disk
+        self._reader, self._targets = reader, targets
+        self._inputs = {place: reader.read_input(place, backlog) for place, backlog in partition.inputs.items()}
+        self._state_place = (partition.config.state_topic, partition.number)
+        self._state_end = reader.watch_end(self._state_place)
+        self._replay_s = REPLAY_LIMIT_S / 2 if journal.root and journal.commit > journal.root.commit else 0.0
         self._step_records = FEWEST_RECORDS
         self._quiet_since: tuple[float, int] | None = None
         self._unreported, self._reported_at = True, -math.inf
 
+    @property
+    def lost_input(self) -> bool:
+        return any(each.lost for each in self._inputs.values())
+
+    def is_current(self, committed: dict[Place, Committed]) -> bool:
+        """Whether nobody else has committed for this partition since we did."""
+        if self.partition.reconfigured:
+            return False
+        offsets = zip(self._inputs, self.partition.stored_offsets, strict=True)
+        shared = [(place, offset) for place, offset in offsets if place[0] in self.partition.config.shared_topics]
+        return all(committed.get(place) == (offset, self._mark) for place, offset in shared)
+
     def step(self, writes: Writes, limit: int) -> int:
         """Work off up to `limit` records, and return how many."""
-        if self.partition.reconfigured:
+        partition, wall_ms, routed = self.partition, time.time_ns() // 1_000_000, 0
+        self.journal.end_offset = max(self.journal.end_offset, self._state_end.probed_end)
+        if partition.reconfigured:
             self._snapshot(writes)
         self._tick()
-        started, limit = time.monotonic(), min(limit, self._step_records)
-        if not (output := self.partition.step(time.time_ns() // 1_000_000, limit, UNSAVED_TICKS_MS)):
-            return 0
+        if partition.router:
+            sources = partition.supply.partitions[FEATURES]
+            bundles, letters, routed = partition.router.step(
+                wall_ms, min(limit, ROUTED_RECORDS), sources, self._targets
+            )
+            writes.bundles += bundles
+            writes.dead_letters += letters
+        started = time.monotonic()
+        if not (output := partition.step(wall_ms, min(limit, self._step_records), UNSAVED_TICKS_MS)):
+            return routed
         writes.state += self.journal.append(output.segment)
-        writes.add_predictions(self.partition.config, output.predictions)
+        writes.add_predictions(partition.config, output.predictions)
         writes.dead_letters += output.dead_letters
         spent_s = time.monotonic() - started
         self._replay_s, self._unreported = self._replay_s + spent_s, True
         if output.records == self._step_records or spent_s > STEP_S:
             self._step_records = min(max(int(output.records * STEP_S / spent_s), FEWEST_RECORDS), MOST_RECORDS)
-        return output.records
+        return max(routed, output.records)
 
     def seal(self, writes: Writes) -> bool:
         """Add a snapshot and reports if they are due, and the offsets. Return whether there is anything to write."""
-        if self._replay_s > REPLAY_LIMIT_S or self.journal.crowded:
+        if self.partition.reconfigured or self._replay_s > REPLAY_LIMIT_S or self.journal.crowded:
             self._snapshot(writes)
         if (time.monotonic() - self._reported_at) * 1000 >= self.partition.config.metrics.interval_ms:
             self._report(writes)
-        if not (writes.state or writes.reports):
+        if not (writes.state or writes.reports or writes.bundles):
             return False
-        mark, offsets = commit_mark(self.journal.commit), self.partition.stored_offsets
-        writes.offsets = [TopicPartition(*place, at, mark) for place, at in zip(self.places, offsets, strict=True)]
+        mark, offsets = msgspec.json.encode(self._mark).decode(), self.partition.stored_offsets
+        writes.offsets = [TopicPartition(*place, at, mark) for place, at in zip(self._inputs, offsets, strict=True)]
         return True
 
     def wind_up(self, snapshot: bool) -> Writes | None:
@@ -72,9 +96,24 @@ class Owned:
         self._report(writes)
         return writes if self.seal(writes) else None
 
+    def committed(self) -> None:
+        self.disk.commit(self.journal.history, self.journal.commit)
+
+    def close(self) -> None:
+        for place in (*self._inputs, self._state_place):
+            self._reader.release(place)
+        self.disk.close()
+
+    @property
+    def _mark(self) -> Mark:
+        snapshot_offset = self.journal.root.offset if self.journal.root else 0
+        return Mark(self.journal.commit, snapshot_offset, self.partition.supply.first_partitions)
+
     def _tick(self) -> None:
         """Stream time moves on by the wall time between two probes that both found the inputs drained."""
-        merger, probed_at = self.partition.merger, min(each.probed_at for each in self._inputs)
+        if not (merger := self.partition.timekeeper):
+            return
+        probed_at = min(each.probed_at for each in self._inputs.values())
         if self._quiet_since and probed_at == self._quiet_since[0]:
             return
         quiet = all(backlog.drained and not len(backlog) for backlog in merger.inputs)
@@ -89,4 +128,6 @@ class Owned:
     def _report(self, writes: Writes) -> None:
         if self._unreported:
             writes.reports = reports_of(self.partition)
+            for report in writes.reports:
+                report.lag = sum(max(each.end - each.backlog.merged_to, 0) for each in self._inputs.values())
             self._unreported, self._reported_at = False, time.monotonic()

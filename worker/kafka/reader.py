@@ -20,13 +20,14 @@ from confluent_kafka.admin import OffsetSpec
 
 from schemas.errors import PrequentError
 from worker.engine.merge import Backlog, Records
+from worker.engine.partition import Place
 from worker.kafka.clients import Clients, stop_if_refused
-from worker.kafka.offsets import Place, request_offsets
+from worker.kafka.offsets import request_offsets
 
 PROBE_EVERY_S = 0.5
 FRESH_S = 3.0
 """An input counts as drained for this long after the request that showed where it ends."""
-BACKLOG_BYTES = 256 * 1024 * 1024
+BACKLOG_BYTES = 96 * 1024 * 1024
 """Shared by all inputs. One that is held back with more than its share is paused."""
 
 _RECORD_OVERHEAD_BYTES = 120
@@ -42,14 +43,16 @@ class Input:
     probed_at: float = -math.inf
     record_bytes: float = 0.0
     paused: bool = False
+    lost: bool = False
+    """Whether the broker no longer has the offset that is next."""
 
 
 @dataclass
-class StateLog:
-    """The latest value of each key, as far as it has been read."""
-
-    records: dict[bytes, bytes]
+class StateFeed:
+    take: Callable[[int, bytes, bytes | None], None]
+    """Gets each record's offset, key and value."""
     read_to: int = 0
+    bytes_read: int = 0
 
 
 class Reader:
@@ -57,7 +60,8 @@ class Reader:
         self._admin, self._consumer = clients.admin, clients.consumer()
         self.behind = False
         """Whether the last poll left records in the queue."""
-        self._sinks: dict[Place, Input | StateLog] = {}
+        self._sinks: dict[Place, Input | StateFeed] = {}
+        self._watched: dict[Place, Input] = {}
         self._probe: dict[Place, Future[Any]] = {}
         self._probe_sent_at = -math.inf
 
@@ -67,12 +71,17 @@ class Reader:
         self._probe, self._probe_sent_at = {}, -math.inf
         return sink
 
-    def read_state(self, place: Place) -> StateLog:
-        sink = StateLog({})
-        self._open(place, OFFSET_BEGINNING, sink)
-        return sink
+    def read_state(self, place: Place, offset: int, feed: StateFeed) -> None:
+        self.release(place)
+        feed.read_to = offset
+        self._open(place, offset or OFFSET_BEGINNING, feed)
+
+    def watch_end(self, place: Place) -> Input:
+        """Probe a partition's end without reading it."""
+        return self._watched.setdefault(place, Input(Backlog()))
 
     def release(self, place: Place) -> None:
+        self._watched.pop(place, None)
         if (sink := self._sinks.pop(place, None)) is not None:
             if isinstance(sink, Input) and sink.paused:
                 self._consumer.resume([TopicPartition(*place)])  # A pause would outlast the assignment.
@@ -94,7 +103,7 @@ class Reader:
     def close(self) -> None:
         self._consumer.close()
 
-    def _open(self, place: Place, offset: int, sink: Input | StateLog) -> None:
+    def _open(self, place: Place, offset: int, sink: Input | StateFeed) -> None:
         self._sinks[place] = sink
         self._consumer.incremental_assign([TopicPartition(*place, offset)])
 
@@ -102,16 +111,15 @@ class Reader:
         """Records of one partition, or one error."""
         place, error = (run[0].topic() or "", run[0].partition() or 0), run[0].error()
         sink, last_offset = self._sinks.get(place), run[-1].offset() or 0
-        if error is not None and error.code() != KafkaError._PARTITION_EOF:
+        if error is not None and error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
+            self._out_of_range(place, sink)
+        elif error is not None and error.code() != KafkaError._PARTITION_EOF:
             _on_error(place, error)
-        elif isinstance(sink, StateLog):
+        elif isinstance(sink, StateFeed):
             sink.read_to = last_offset + (error is None)
             for message in run if error is None else ():
-                key, value = message.key() or b"", message.value()
-                if value is None:
-                    sink.records.pop(key, None)
-                else:
-                    sink.records[key] = value
+                sink.take(message.offset() or 0, message.key() or b"", message.value())
+                sink.bytes_read += len(message)
         elif sink and error is not None:
             # Transaction markers and aborted records take offsets, so only this tells that the end was reached.
             sink.backlog.read_to = max(sink.backlog.read_to, last_offset)
@@ -122,10 +130,16 @@ class Reader:
             sink.record_bytes = _RECORD_OVERHEAD_BYTES + sum(map(len, filter(None, records.values))) / len(run)
             sink.end = max(sink.end, self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[1])
 
+    def _out_of_range(self, place: Place, sink: Input | StateFeed | None) -> None:
+        if isinstance(sink, StateFeed):
+            self.read_state(place, 0, sink)
+        elif sink:
+            sink.lost = True
+
     def _update_inputs(self) -> None:
         inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
         self._admin.poll(0)
-        self._probe_ends(inputs)
+        self._probe_ends(inputs | self._watched)
         now = time.monotonic()
         for place, sink in inputs.items():
             sink.backlog.drained = sink.backlog.read_to >= sink.end and now - sink.probed_at < FRESH_S
@@ -165,11 +179,6 @@ def _records(run: list[Message]) -> Records:
 
 def _on_error(place: Place, error: KafkaError) -> None:
     source = f'"{place[0]}", partition {place[1]}'
-    if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
-        raise PrequentError(
-            f"Records of {source} were deleted before they were read ({error.str()}). "
-            "Raise the topic's retention, and choose another name to start a new deployment."
-        )
     stop_if_refused(error, f"to read {source}")
     if error.fatal() or error.code() in (
         KafkaError._UNKNOWN_PARTITION,

@@ -1,108 +1,148 @@
 """Taking over a partition: reading its state up to a safe bound, and checking it against the group's offsets."""
 
 import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import NamedTuple
 
+import platformdirs
 import structlog
-from confluent_kafka import Consumer, IsolationLevel, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import Consumer, IsolationLevel
+from confluent_kafka.admin import AdminClient
 
 from schemas.config import Config
 from schemas.errors import PrequentError
-from worker.engine.partition import Partition
-from worker.kafka.offsets import request_offsets, start_offsets
-from worker.kafka.owned import Owned, commit_mark
-from worker.kafka.reader import Reader
+from worker.engine.partition import Partition, Place
+from worker.kafka.marks import Committed, Mark, committed_offsets
+from worker.kafka.offsets import offsets_at
+from worker.kafka.owned import Owned
+from worker.kafka.reader import Reader, StateFeed
+from worker.kafka.supply import resupply
 from worker.state.codec import DamagedStateError
+from worker.state.disk import SqliteDisk
 from worker.state.journal import Journal
-
-Committed = list[tuple[int, str | None] | None]
-"""The group's offset and its mark for each input of a partition, or None where the group has none."""
+from worker.state.recovery import BUSY, Recovery, Seek
 
 _log = structlog.get_logger()
 
 
-def committed_offsets(config: Config, member: Consumer, numbers: list[int]) -> dict[int, Committed]:
-    """Raises KafkaException while a transaction that holds any of these offsets is still open."""
-    asked = [TopicPartition(topic, number) for number in numbers for topic in config.input_topics]
-    found = {}
-    for each in member.committed(asked, timeout=1.0):
-        if each.error:
-            raise KafkaException(each.error)
-        found[each.topic, each.partition] = (each.offset, each.metadata) if each.offset >= 0 else None
-    return {number: [found[topic, number] for topic in config.input_topics] for number in numbers}
+class Surroundings(NamedTuple):
+    config: Config
+    admin: AdminClient
+    member: Consumer
+    reader: Reader
+    counts: dict[str, int]
+    """Each topic's partitions, as of the last assignment."""
 
 
-def is_current(owned: Owned, committed: Committed) -> bool:
-    """Whether nobody else has committed for this partition since we did."""
-    return committed == [(offset, commit_mark(owned.journal.commit)) for offset in owned.partition.stored_offsets]
+class StartOverError(Exception):
+    """What was read so far is of no use, and the partition must be claimed again."""
+
+
+def disk_path(config: Config, number: int) -> Path:
+    root = config.storage.directory or Path(platformdirs.user_cache_dir("prequent"), "rows")
+    return Path(root, f"{config.name}.rows", f"{number}.sqlite").expanduser()
+
+
+def shared_places(config: Config, number: int) -> list[Place]:
+    return [(topic, number) for topic in config.shared_topics]
 
 
 class Restoration:
-    def __init__(self, config: Config, number: int, committed: Committed, admin: AdminClient, reader: Reader) -> None:
+    def __init__(
+        self, around: Surroundings, number: int, committed: dict[Place, Committed], budget_bytes: float
+    ) -> None:
         """`committed` must have been fetched first: that waits for a former owner's last transaction to end."""
-        self.place = (config.state_topic, number)
-        self._config, self._number, self._committed, self._admin, self._reader = (
-            config,
-            number,
-            committed,
-            admin,
-            reader,
-        )
-        self._started = time.monotonic()
+        self.busy = True
+        """Whether it can go on without waiting for records."""
+        self._around, self._config, self._number = around, around.config, number
+        self._committed = {
+            place: committed[place] for place in shared_places(around.config, number) if place in committed
+        }
+        self._place, self._started = (self._config.state_topic, number), time.monotonic()
         # A reader's own idea of the end stops at the oldest open transaction, with committed state beyond it.
-        ends = request_offsets(admin, [self.place], OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
-        self._end = ends[self.place].result().offset
-        self._log = reader.read_state(self.place)
+        self._end = offsets_at(around.admin, [self._place], "latest", IsolationLevel.READ_UNCOMMITTED)[self._place]
+        self.disk = SqliteDisk(disk_path(self._config, number))
+        self._recovery = Recovery(self._config, number, self.disk, budget_bytes)
+        self._feed = StateFeed(self._recovery.add)
+        self._steps = self._run()
 
-    @property
-    def complete(self) -> bool:
-        return bool(self._log.read_to >= self._end)
-
-    def finish(self, member: Consumer) -> Owned | None:
-        """None if another owner has committed meanwhile, so that the restoration must begin again."""
-        config, number, journal = self._config, self._number, Journal()
-        if committed_offsets(config, member, [number])[number] != self._committed:
-            return None
-        started = time.monotonic()
+    def advance(self, deadline: float) -> Owned | None:
+        """Work until records are lacking or the deadline is past. Return the partition once it is ready."""
         try:
-            partition = journal.restore(config, number, self._log.records) if self._log.records else self._begin()
+            while (busy := next(self._steps)) and time.monotonic() < deadline:
+                pass
+            self.busy = busy
+            return None
+        except StopIteration as done:
+            return done.value  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        self._around.reader.release(self._place)
+        self.disk.close()
+
+    def _run(self) -> Generator[bool, None, Owned]:
+        around, config, number = self._around, self._config, self._number
+        mark = next((each.mark for each in self._committed.values() if each.mark), None)
+        try:
+            found = yield from self._read(mark.snapshot_offset if mark and mark.snapshot_offset < self._end else 0)
         except DamagedStateError as error:
+            self._fetch_offsets([])
             raise PrequentError(
                 f'Partition {number} of "{config.state_topic}" is damaged: {error}. '
                 "Put the topic back from a copy, or choose another name to start a new deployment."
             ) from error
-        self._check_offsets(partition, journal)
-        seconds = round(time.monotonic() - self._started, 3)
-        _log.info("partition ready", partition=number, commit=journal.commit, rows=partition.rows, seconds=seconds)
-        return Owned(partition, journal, self._reader, time.monotonic() - started)
+        partition, journal = found or (Partition(config, number, self.disk), Journal())
+        offsets = self._fetch_offsets([*partition.inputs, *shared_places(config, 0)])
+        self._check_offsets(partition, journal, offsets, mark)
+        first = offsets.get(shared_places(config, 0)[0])
+        resupply(partition, around.admin, around.counts, first.mark.first_partitions if first and first.mark else None)
+        journal.end_offset = self._end
+        self.disk.commit(journal.history, journal.commit)
+        around.reader.release(self._place)
+        figures = {"rows": len(partition.rows), "bytes_read": self._feed.bytes_read}
+        _log.info("partition ready", partition=number, seconds=round(time.monotonic() - self._started, 3), **figures)
+        return Owned(partition, journal, self.disk, around.reader, around.counts[config.shared_topics[0]])
 
-    def _begin(self) -> Partition:
-        config = self._config
-        if any(self._committed):
-            raise PrequentError(
-                f'The consumer group "{config.name}" has offsets for partition {self._number}, but '
-                f'"{config.state_topic}" has no state for it: the topic was deleted, or the group is not ours. '
-                "Choose another name, or delete the group to start from nothing."
-            )
-        partition = Partition(config, self._number)
-        offsets = start_offsets(self._admin, [(topic, self._number) for topic in config.input_topics], config.start_at)
-        for backlog, offset in zip(partition.merger.inputs, offsets, strict=True):
-            backlog.read_to = offset
-        return partition
+    def _read(self, snapshot_offset: int) -> Generator[bool, None, tuple[Partition, Journal] | None]:
+        steps = self._recovery.run(snapshot_offset)
+        while True:
+            try:
+                need = next(steps)
+            except StopIteration as done:
+                return done.value  # type: ignore[no-any-return]
+            if isinstance(need, Seek):
+                self._around.reader.read_state(self._place, need.offset, self._feed)
+            else:
+                yield need == BUSY
+            self._recovery.at_end = self._feed.read_to >= self._end
 
-    def _check_offsets(self, partition: Partition, journal: Journal) -> None:
+    def _fetch_offsets(self, others: list[Place]) -> dict[Place, Committed]:
+        places = shared_places(self._config, self._number)
+        found = committed_offsets(self._around.member, {*places, *others})
+        if self._committed != {place: found[place] for place in places if place in found}:
+            raise StartOverError  # Another owner has committed meanwhile.
+        return found
+
+    def _check_offsets(
+        self, partition: Partition, journal: Journal, offsets: dict[Place, Committed], mark: Mark | None
+    ) -> None:
         """A group's offsets expire while it is stopped. Then the state's own are used."""
-        for topic, stored, found in zip(
-            self._config.input_topics, partition.stored_offsets, self._committed, strict=True
-        ):
-            if found and found[1] and found[1] != commit_mark(journal.commit):
+        name, state = self._config.name, f'partition {self._number} of "{self._config.state_topic}"'
+        if self._committed and not journal.root:
+            raise PrequentError(
+                f'The consumer group "{name}" has offsets, but {state} has no state for it: the topic was deleted, '
+                "or the group is not ours. Choose another name, or delete the group to start from nothing."
+            )
+        if mark and mark.commit != journal.commit:
+            raise PrequentError(
+                f"The consumer group is at commit {mark.commit}, but {state} ends at {journal.commit}. "
+                "Put the topic back from a copy, or choose another name."
+            )
+        for place, stored in zip(partition.inputs, partition.stored_offsets, strict=True):
+            if place in offsets and offsets[place].offset != stored:
                 raise PrequentError(
-                    f'Partition {self._number} of "{self._config.state_topic}" ends at commit {journal.commit}, but '
-                    f"the consumer group is at {found[1]}. Put the topic back from a copy, or choose another name."
-                )
-            if found and found[0] != stored:
-                raise PrequentError(
-                    f'The offset of "{topic}", partition {self._number}, was moved to {found[0]}, but the models '
-                    f"have read up to {stored}. To go on from there, stop all workers and delete the consumer group "
-                    f'"{self._config.name}". To learn again from another point, choose another name and set start.'
+                    f'The offset of "{place[0]}", partition {place[1]}, was moved to {offsets[place].offset}, but the '
+                    f"models have read up to {stored}. To go on from there, stop all workers and delete the consumer "
+                    f'group "{name}". To learn again from another point, choose another name and set start.'
                 )

@@ -2,16 +2,21 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import repeat
 
 import structlog
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, ResourceType
+from confluent_kafka.admin import ClusterMetadata, ConfigResource, NewPartitions, NewTopic, ResourceType
 
 from schemas.config import Config
 from schemas.errors import PrequentError
 from schemas.settings import suggestion
 from worker.kafka.clients import CONNECT_TIMEOUT_S, Clients
+from worker.kafka.offsets import REQUEST_TIMEOUT_S
+from worker.kafka.sampling import check_samples
+
+UNEVEN_PATIENCE_S = 60
 
 # The cleaner skips the segment that is being written, so segments must roll for old state to leave.
 STATE_TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(128 * 1024 * 1024)}
@@ -20,11 +25,11 @@ _log = structlog.get_logger()
 
 
 def partition_counts(clients: Clients) -> dict[str, int]:
-    return {name: len(topic.partitions) for name, topic in clients.metadata().topics.items() if topic.partitions}
+    return _counts(clients.metadata())
 
 
 def input_partitions(config: Config, counts: dict[str, int], cure: str = "Create it, or correct the setting.") -> int:
-    """How many partitions both inputs have."""
+    """How many partitions the features have."""
     for setting, topic in zip(("features.topic", "labels.topic"), config.input_topics, strict=True):
         if topic not in counts:
             hint = suggestion(topic, counts)
@@ -33,22 +38,42 @@ def input_partitions(config: Config, counts: dict[str, int], cure: str = "Create
                 + (f"{hint} If not: {cure}" if hint.endswith("?") else cure)
             )
     features, labels = (counts[topic] for topic in config.input_topics)
-    if features != labels:
+    if features != labels and not config.join.repartition:
         raise PrequentError(
             f'"{config.features.topic}" has {features} partitions and "{config.labels.topic}" has {labels}, so a label '
-            "would not reach its event. Point features.topic and labels.topic at topics that are partitioned alike."
+            "would not reach its event. Give them as many, or set join.repartition = true."
         )
     return features
 
 
 def prepare_topics(config: Config, clients: Clients) -> None:
     counts = partition_counts(clients)
-    partitions = input_partitions(config, counts)
-    create_topics(config, clients, [topic for topic in config.output_topics if topic not in counts], partitions)
+    partitions = counts.get(config.shared_topics[0], input_partitions(config, counts))
     if config.state_topic in counts:
         _check_compacted(config, clients)
+    elif partitions > 1 and not config.join.repartition:
+        with suppress(KafkaException):  # The worker looks again once it runs.
+            check_samples(config, clients, partitions)
+    create_topics(config, clients, [topic for topic in config.output_topics if topic not in counts], partitions)
     if counts.get(config.state_topic, partitions) < partitions:
         _widen_state(config, clients, partitions)
+
+
+def current_counts(config: Config, clients: Clients, waited_s: float) -> dict[str, int] | None:
+    """For a running worker. None while only one input has its new partitions. Raises KafkaException with no broker."""
+    counts = _counts(clients.admin.list_topics(timeout=REQUEST_TIMEOUT_S))
+    features, labels = map(counts.get, config.input_topics)
+    if (features != labels and not config.join.repartition) or not counts.keys() >= {*config.output_topics}:
+        if waited_s < UNEVEN_PATIENCE_S:
+            return None
+        prepare_topics(config, clients)
+    elif input_partitions(config, counts) and counts[config.state_topic] < counts[config.shared_topics[0]]:
+        _widen_state(config, clients, counts[config.shared_topics[0]])
+    return counts if counts.keys() >= {*config.output_topics} else None
+
+
+def _counts(metadata: ClusterMetadata) -> dict[str, int]:
+    return {name: len(topic.partitions) for name, topic in metadata.topics.items() if topic.partitions}
 
 
 def create_topics(config: Config, clients: Clients, names: Sequence[str], partitions: int) -> None:

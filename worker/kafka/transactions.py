@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
 import structlog
 from confluent_kafka import KafkaException, Producer, TopicPartition
 
+from learners.compiled import Array
 from schemas.config import Config
 from schemas.formats import FORMATS
 from schemas.outputs import DeadLetter, Prediction, Report
@@ -32,6 +33,9 @@ class Writes:
     state: list[StateRecord] = field(default_factory=list)
     predictions: list[bytes] = field(default_factory=list)
     keys: list[bytes | None] = field(default_factory=list)
+    partitions: list[Array] = field(default_factory=list)
+    """Where the predictions' events came from."""
+    bundles: list[tuple[int, bytes]] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     offsets: list[TopicPartition] = field(default_factory=list)
@@ -41,6 +45,7 @@ class Writes:
         columns = (made.ids, made.labels, made.scores, repeat(made.model), made.learned, made.deviations)
         self.predictions += map(encode, map(Prediction, *columns))
         self.keys += made.keys
+        self.partitions.append(made.partitions)
 
 
 class Transactions:
@@ -83,20 +88,19 @@ class Transactions:
 
     def _produce(self, producer: Producer, share: Writes) -> None:
         config = self._config
-
-        def partition_of(topic: str) -> int:
-            return share.partition % self._counts[topic]
-
         for key, value in share.state:
             producer.produce(config.state_topic, value, key, share.partition)
+        for target, bundle in share.bundles:
+            producer.produce(config.rekeyed_topic, bundle, None, target)
         topic = config.predictions_topic
+        numbers = chain.from_iterable((each % self._counts[topic]).tolist() for each in share.partitions)
         # Faster than produce_batch, and it raises where that would drop a record.
-        deque(map(producer.produce, repeat(topic), share.predictions, share.keys, repeat(partition_of(topic))), 0)
+        deque(map(producer.produce, repeat(topic), share.predictions, share.keys, numbers), 0)
         for letter in share.dead_letters:
             headers: dict[str, Any] = {name: str(getattr(letter, name)) for name in _DEAD_LETTER_HEADERS}
             fits = len(letter.key or b"") + len(letter.value or b"") <= DEAD_LETTER_BYTES
             topic, original = config.dead_letters_topic, (letter.value, letter.key) if fits else (None, None)
-            producer.produce(topic, *original, partition_of(topic), headers=headers)
+            producer.produce(topic, *original, letter.partition % self._counts[topic], headers=headers)
         for report in share.reports:
             topic, key = config.metrics_topic, f"{report.partition}/{report.model}".encode()
-            producer.produce(topic, msgspec.json.encode(report), key, partition_of(topic))
+            producer.produce(topic, msgspec.json.encode(report), key, share.partition % self._counts[topic])

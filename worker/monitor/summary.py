@@ -1,7 +1,6 @@
 """The board added up: the monitor's JSON, from which its page is made. `docs/monitor.md` describes every field."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from learners.compiled import Array
 from schemas.config import Task
-from schemas.outputs import FeatureChanges, Notice, Report
+from schemas.outputs import Notice, Report
 from worker.engine.reports import add_reports
 from worker.monitor.board import Board
 from worker.monitor.history import LABELLED, LAG, PENDING, PREDICTED, ROWS, SCORE, Key
@@ -116,19 +115,7 @@ def _total(reports: Sequence[Report]) -> Report:
     """During an upgrade, workers may differ in which counters they have. The histograms are left out for their size."""
     zeros = {name: 0 for report in reports for name in report.join}
     total = add_reports([replace(report, join=zeros | report.join) for report in reports])
-
-    return replace(
-        total,
-        rolling=replace(total.rolling, histogram=None),
-        total=replace(total.total, histogram=None),
-        publishing=any(report.publishing for report in reports),
-        lag=sum(report.lag for report in reports),
-        dead_letters=dict(sum((Counter(report.dead_letters) for report in reports), Counter()).most_common()),
-        features=FeatureChanges(
-            sorted({name for report in reports for name in report.features.vanished}),
-            sorted({name for report in reports for name in report.features.changed_type}),
-        ),
-    )
+    return replace(total, rolling=replace(total.rolling, histogram=None), total=replace(total.total, histogram=None))
 
 
 def _curves(board: Board, keys: Sequence[Key], times: Array) -> Curves:

@@ -14,6 +14,7 @@ from worker.engine.partition import Output, Partition
 from worker.engine.reports import add_reports, reports_of
 from worker.replay.records import Sent, slices
 from worker.replay.timeline import TimedRows, Timeline
+from worker.state.disk import SqliteDisk
 
 BLOCK_ROWS = 16_384
 
@@ -28,10 +29,12 @@ class Predicted(NamedTuple):
 
 class Backtest:
     def __init__(self, config: Config, timeline: Timeline, partitions: int) -> None:
-        join = config.join if config.join.timeout else replace(config.join, timeout=f"{timeline.longest_wait_ms}ms")
+        join = replace(config.join, timeout=config.join.timeout or f"{timeline.longest_wait_ms}ms", repartition=False)
         features, labels = replace(config.features, format="msgpack"), replace(config.labels, format="msgpack")
         self._config, self._timeline = replace(config, join=join, features=features, labels=labels), timeline
-        self._partitions = [Partition(self._config, number) for number in range(partitions)]
+        self._partitions = [Partition(self._config, number, SqliteDisk(None)) for number in range(partitions)]
+        for partition in self._partitions:
+            partition.rows.budget_bytes = config.storage.memory_megabytes * 1e6 / partitions
         self._start_ms = 0
         self.first_dead_letters: dict[str, DeadLetter] = {}
         """By reason. The offset is the row's place in the stream."""
@@ -69,7 +72,8 @@ class Backtest:
     def _finish(self, partition: Partition) -> list[Report]:
         join, end_ms = self._config.join, partition.merger.now_ms
         partition.join.declare_complete()
-        partition.merger.tick(end_ms + join.life_ms + 1)
+        if partition.timekeeper:
+            partition.timekeeper.tick(end_ms + join.life_ms + 1)
         list(self._drain(partition))
         # A rolling window that is a duration ends with the last score, not with the wait that follows it.
         return reports_of(partition, end_ms + (0 if join.default_label is None else join.timeout_ms))

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from learners.arrays import Ragged, span
-from learners.compiled import Array, kernel
+from learners.compiled import Array
 from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Input
 from schemas.errors import PrequentError
 from schemas.events import Faults, convert_each, id_text
 from schemas.formats import FORMATS
 from worker.engine.classes import class_name
-from worker.engine.tape import byte_rows
+from worker.engine.murmur import partitions_of
 from worker.replay.timeline import TimedRows, Timeline
 
 
@@ -42,10 +41,8 @@ def slices(timeline: Timeline, config: Config, partitions: int, most_rows: int) 
     nothing = waiting = Sent(*(np.empty(0, kind) for kind in (object, object, int, int, int)))
     for rows in timeline.blocks(most_rows):
         keys = _keys(rows)
-        routes = np.empty(len(keys), np.int64)
-        _route(byte_rows(keys), partitions, routes)
         values = _encode(config.features, rows.ids, config.features.values, rows.features)
-        events = Sent(_objects(keys), values, rows.positions, rows.times, routes)
+        events = Sent(_objects(keys), values, rows.positions, rows.times, partitions_of(keys, partitions))
         waiting = Sent(*map(np.concatenate, zip(waiting, _labels(rows, events, config), strict=True)))
         waiting = waiting.where(np.argsort(waiting.times, kind="stable"))
         due = waiting.times < rows.times[-1]
@@ -109,23 +106,3 @@ def _nest(fields: dict[str, Sequence[Any]], count: int) -> Sequence[Any]:
 
 def _objects(items: list[bytes]) -> Array:
     return np.fromiter(items, object, len(items))
-
-
-@kernel
-def _route(keys: Ragged, partitions: int, routes: Array) -> None:
-    """The partitions that Kafka's Java client chooses: MurmurHash2 of the key."""
-    multiplier, low_bits = 0x5BD1E995, 0xFFFFFFFF
-    for at in range(len(routes)):
-        key = keys.items[span(keys, at)]
-        state = 0x9747B28C ^ len(key)
-        for start in range(0, len(key), 4):
-            word: Any = 0
-            for byte in key[start : start + 4][::-1]:
-                word = word << 8 | np.int64(byte)
-            if start + 4 <= len(key):
-                word = word * multiplier & low_bits
-                state = (state * multiplier ^ (word ^ word >> 24) * multiplier) & low_bits
-            else:
-                state = (state ^ word) * multiplier & low_bits
-        state = (state ^ state >> 13) * multiplier & low_bits
-        routes[at] = ((state ^ state >> 15) & 0x7FFFFFFF) % partitions

@@ -53,7 +53,7 @@ class Predicted:
         if self.task == "multiclass":
             memos = np.column_stack([memos, self.probabilities])
         tables = (ragged(np.full(rows, table.shape[1]), table.ravel()) for table in (memos, self.guesses[:, 1:]))
-        board.score(steps, *tables, 0, classes)
+        board.score(steps, steps["row"].copy(), *tables, classes)
         return board
 
     def expected(self, predictor):
@@ -204,7 +204,9 @@ def test_a_class_that_came_after_the_prediction_had_no_probability():
     board, steps = rows.board(), rows.steps()[:1]
     steps["label"] = 5
     memo = np.concatenate([[rows.guesses[0, 0], 1, rows.probabilities[0].max()], rows.probabilities[0]])
-    board.score(steps, ragged(np.array([8]), memo), ragged(np.array([2]), rows.guesses[0, 1:].copy()), 0, 6)
+    board.score(
+        steps, steps["row"].copy(), ragged(np.array([8]), memo), ragged(np.array([2]), rows.guesses[0, 1:].copy()), 6
+    )
     both = rows[np.append(np.arange(ROWS), 0)]
     both.labels[-1], both.probabilities = 5, np.pad(both.probabilities, ((0, 0), (0, 1)))
     assert_describes(board.total(), both)

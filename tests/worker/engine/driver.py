@@ -1,5 +1,7 @@
 """Running a partition as the Kafka runtime does, on topics that are lists and a state topic that is a dictionary."""
 
+import math
+
 import msgpack
 import numpy as np
 
@@ -10,7 +12,9 @@ from tests.worker.engine.reference import Letter, Prediction, Record
 from worker.engine.merge import FEATURES, LABELS, SIDES, Records
 from worker.engine.partition import Partition
 from worker.engine.reports import reports_of
+from worker.state.disk import SqliteDisk
 from worker.state.journal import Journal
+from worker.state.recovery import MORE, Recovery, Seek
 
 START_MS = 1_700_000_000_000
 WALL_MS = START_MS + 10**10
@@ -23,9 +27,27 @@ def configure(task="binary", **tables):
     return parse_settings({"task": task} | tables, Config)
 
 
+def recover(recovery, records):
+    """Run a recovery on a topic that holds these records, handing them over one at a time."""
+    run = recovery.run(0)
+    try:
+        while True:
+            if isinstance(need := next(run), Seek):
+                unread = iter(records.items())
+            elif need == MORE and (record := next(unread, None)):
+                recovery.add(0, *record)
+            elif need == MORE:
+                recovery.at_end = True
+    except StopIteration as done:
+        return done.value
+
+
 class Driver:
-    def __init__(self, config, tombstones=True, number=0):
-        self.config, self.partition, self.journal = config, Partition(config, number), Journal()
+    def __init__(self, config, tombstones=True, number=0, path=None, budget_bytes=math.inf):
+        self.disk, self.budget_bytes, self.path = SqliteDisk(path), budget_bytes, path
+        self.disk.wipe()
+        self.config, self.partition, self.journal = config, Partition(config, number, self.disk), Journal()
+        self.partition.rows.budget_bytes = budget_bytes
         self.topics, self.state = ([], []), {}
         self.predictions, self.dead_letters, self.steps = [], [], 0
         self._tombstones, self._read, self._unsaved_tick = tombstones, [0, 0], 0
@@ -81,12 +103,16 @@ class Driver:
         return self
 
     def restart(self, config=None):
-        """Lose all but the state topic. A tick that no commit holds happens again."""
-        self.config, self.journal, number = config or self.config, Journal(), self.partition.number
-        if self.state:
-            self.partition = self.journal.restore(self.config, number, self.state)
-        else:
-            self.partition = Partition(self.config, number)
+        """Lose all but the state topic and the disk at `path`. A tick that no commit holds happens again."""
+        self.disk.close()
+        self.config, self.disk, number = config or self.config, SqliteDisk(self.path), self.partition.number
+        recovery = Recovery(self.config, number, self.disk, self.budget_bytes)
+        self.partition, self.journal = recover(recovery, self.state) or (
+            Partition(self.config, number, self.disk),
+            Journal(),
+        )
+        self.partition.rows.budget_bytes = self.budget_bytes
+        self.disk.commit(self.journal.history, self.journal.commit)
         self.partition.merger.tick(self._unsaved_tick)
         offsets = self.partition.stored_offsets
         self._read = [sum(record.offset < offsets[side] for record in self.topics[side]) for side in SIDES]
@@ -115,3 +141,4 @@ class Driver:
                 self.state[key] = value
             elif self._tombstones:
                 del self.state[key]
+        self.disk.commit(self.journal.history, self.journal.commit)

@@ -99,8 +99,8 @@ def work_off(rng, driver, reached):
             driver.snapshot()
             reached.update(snapshots=1, merged=any(key.startswith(b"merged") for key in driver.state))
         if rng.random() < 0.12:
+            reached.update(restarts=1, restarts_with_disk=driver.disk.stamp() is not None)
             driver.restart()
-            reached["restarts"] += 1
 
 
 def assert_scores(found, expected):
@@ -131,7 +131,7 @@ def assert_agree(driver, reference):
 
 @pytest.mark.parametrize("default", [False, True], ids=["no_default", "default_label"])
 @pytest.mark.parametrize("task", list(LABELS_OF))
-def test_the_engine_does_what_the_rules_say(task, default, monkeypatch):
+def test_the_engine_does_what_the_rules_say(task, default, monkeypatch, tmp_path):
     reached = Counter()
     for seed in range(SEEDS):
         print("seed", seed)
@@ -140,7 +140,8 @@ def test_the_engine_does_what_the_rules_say(task, default, monkeypatch):
         monkeypatch.setattr(journal, "SMALL_SEGMENT_BYTES", rng.choice([1500, 2**16]))
         monkeypatch.setattr("worker.engine.partition.MOST_TIMEOUTS", rng.choice([2, 50_000]))
         config = random_config(rng, seed, task, default)
-        driver, reference, start_ms = Driver(config, tombstones=bool(seed & 8)), Reference(config), START_MS
+        storage = {"path": rng.choice([None, tmp_path / "disk"]), "budget_bytes": rng.choice([0, 1000, 3000, math.inf])}
+        driver, reference, start_ms = Driver(config, tombstones=bool(seed & 8), **storage), Reference(config), START_MS
         for _ in range(5):
             before = [len(topic) for topic in driver.topics]
             start_ms = write_burst(rng, driver, start_ms)
@@ -156,6 +157,7 @@ def test_the_engine_does_what_the_rules_say(task, default, monkeypatch):
                 reached["ticks"] += 1
             start_ms = max(start_ms, (reference.origin or 0) + reference.now - 5 * SECOND) // SECOND * SECOND
         assert_agree(driver.restart(), reference)
+        driver.disk.close()
         reached["reused_ids"] += len(driver.predictions) - len({str(each.id) for each in driver.predictions})
-    wanted = ALWAYS_REACHED | ({"defaulted", "silenced"} if default else {"unlabelled"})
+    wanted = ALWAYS_REACHED | {"restarts_with_disk"} | ({"defaulted", "silenced"} if default else {"unlabelled"})
     assert {path: reached[path] for path in wanted if reached[path] < 5} == {}

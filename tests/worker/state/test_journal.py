@@ -6,10 +6,11 @@ import msgpack
 import pytest
 
 from schemas.errors import PrequentError
-from tests.worker.engine.driver import Driver, configure
+from tests.worker.engine.driver import Driver, configure, recover
 from worker.state import codec, journal
 from worker.state.codec import DamagedStateError
-from worker.state.journal import Journal
+from worker.state.disk import SqliteDisk
+from worker.state.recovery import Recovery
 
 SMALL = {"hash_bits": 4}
 
@@ -27,6 +28,10 @@ def stream(driver, names, delay_ms=3):
     return driver.drain(limit=10)
 
 
+def restore(config, records):
+    return recover(Recovery(config, 0, SqliteDisk(None), 1e9), records)
+
+
 def stored_names(driver):
     return sorted({key.decode().rpartition("/")[0] for key in driver.state})
 
@@ -36,7 +41,7 @@ def test_a_snapshot_merges_small_segments_and_later_drops_the_expired():
     assert stored_names(driver) == [*(f"segment/{commit}" for commit in range(2, 6)), "snapshot/1"]
     assert stored_names(driver.restart().snapshot()) == ["merged/6.0", "snapshot/6"]
     assert stored_names(driver.restart().tick(1000).snapshot()) == ["merged/6.0", "snapshot/8"]
-    assert driver.restart().partition.rows == 1
+    assert driver.restart().partition.pending == 1
     assert stored_names(driver.tick(1).snapshot()) == ["snapshot/10"]
     assert driver.restart().counters == {"matched": 17, "unlabelled": 3}
 
@@ -69,14 +74,14 @@ def stored(monkeypatch):
 
 def test_a_missing_record_is_noticed(stored):
     for missing in stored.state:
-        others, restorer = {key: value for key, value in stored.state.items() if key != missing}, Journal()
-        if missing == b"segment/10/0":
-            # The log then simply ends earlier. The runtime compares this number with the one in the group's offsets.
-            restorer.restore(stored.config, 0, others)
-            assert (restorer.commit, stored.journal.commit) == (9, 10)
-        else:
-            with pytest.raises(DamagedStateError):
-                restorer.restore(stored.config, 0, others)
+        with pytest.raises(DamagedStateError):
+            restore(stored.config, {key: value for key, value in stored.state.items() if key != missing})
+
+
+def test_without_its_last_segment_the_log_ends_at_an_earlier_commit(stored):
+    """The runtime compares that number with the one in the group's offsets."""
+    others = {key: value for key, value in stored.state.items() if not key.startswith(b"segment/10/")}
+    assert (restore(stored.config, others)[1].commit, stored.journal.commit) == (9, 10)
 
 
 def test_a_truncated_changed_or_swapped_record_is_noticed(stored):
@@ -88,7 +93,7 @@ def test_a_truncated_changed_or_swapped_record_is_noticed(stored):
             spoiled.append(value[:at] + b"\xdd\xff\xff\xff\xf0" + value[at + 1 :])
         for damaged in spoiled:
             with pytest.raises((DamagedStateError, PrequentError)):
-                Journal().restore(stored.config, 0, stored.state | {key: damaged})
+                restore(stored.config, stored.state | {key: damaged})
 
 
 def test_state_of_a_later_release_is_refused(stored):

@@ -1,0 +1,41 @@
+"""Compiling every kernel that a configuration needs, before a consumer group has to wait for it."""
+
+import msgspec
+import numpy as np
+
+from schemas.config import Config
+from worker.engine.merge import Records
+from worker.engine.murmur import partitions_of
+from worker.engine.partition import Partition
+from worker.engine.reports import reports_of
+from worker.state.disk import SqliteDisk
+
+
+def check_settings(config: Config) -> None:
+    """Raise for a setting that only the engine can judge, such as a learner's."""
+    Partition(config, 0)
+
+
+def rehearse(config: Config) -> None:
+    """Run one labelled event through a scratch partition, restore it onto a disk, and correct it."""
+    plain = Config(config.task, metrics=config.metrics, models=config.models)
+    partition = Partition(plain, 0)
+    _offer(partition, label=1)
+    empty, output = Partition(plain, 0).snapshot(), partition.step(0)
+    restored = Partition(plain, 0, SqliteDisk(None), empty)
+    restored.rows.budget_bytes = 0
+    if output:
+        restored.load(output.segment)
+    restored.resume()
+    _offer(restored, label=0)
+    restored.step(0)
+    restored.rows.borrow(np.zeros(1, np.int64))
+    reports_of(restored)
+    partitions_of([b""], 1)
+
+
+def _offer(partition: Partition, label: int) -> None:
+    record = msgspec.msgpack.encode({"id": 1, "features": {"x": 1}, "label": label})
+    for backlog in partition.merger.inputs:
+        backlog.add(Records([None], [record], np.zeros(1, np.int64), np.zeros(1, np.int64)))
+        backlog.drained = True
