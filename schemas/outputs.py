@@ -87,6 +87,8 @@ class FeatureChanges(Struct):
 
     vanished: list[str] = []
     changed_type: list[str] = []
+    never_seen: list[str] = []
+    """Those that the model's settings name, and that no event has had."""
 
 
 class Notice(Struct, kw_only=True, tag_field="kind", tag="notice"):

@@ -86,6 +86,9 @@ def _play(engine: "Backtest", predictions: "PredictionsFile | None") -> _Pass:
         reports = engine.finish()
     for letter in engine.first_dead_letters.values():
         errors.print(f"prequent: row {letter.offset + 1} of the stream is the first set aside because {letter.detail}")
+    for report in reports:
+        for name in report.features.never_seen:
+            errors.print(f'prequent: models.{report.model} names the feature "{name}", which no row has')
     return _Pass(rows, time.monotonic() - started, reports)
 
 

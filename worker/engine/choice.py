@@ -31,11 +31,6 @@ def import_learners(models: dict[str, Table], task: str) -> None:
             ) from error
 
 
-def is_known(table: Table) -> bool:
-    """False for a stored model whose learner the configuration no longer imports."""
-    return str(table.get("learner", DEFAULT_LEARNER)) in _known
-
-
 def choose_learner(name: str, table: Table, task: str) -> Learner:
     """This imports nothing, so the table may come from stored state."""
     key, settings = f"models.{name}", dict(table)

@@ -50,12 +50,12 @@ class Panel:
         self._last_id = 0
 
     def configure(self, config: Config, now_ms: int) -> None:
-        """Add, drop and retune models until they are the configured ones. A new one has no memos in older rows."""
+        """Add and retune models until they are the configured ones. A new one has no memos in older rows."""
         window, known = config.metrics.window_size, {member.name: member for member in self.members}
         self.members = []
         for name, table in config.models.items():
             learner = choose_learner(name, table, self._task)
-            if member := known.pop(name, None):
+            if member := known.get(name):
                 check_retunable(name, member.model.learner, learner)
                 if learner != member.model.learner:
                     member.model.retune(learner)
@@ -65,8 +65,6 @@ class Panel:
             else:
                 self._last_id += 1
                 self._add(Member(self._last_id, name, Model(learner, self._task), Scoreboard(self._task, *window)))
-        for dropped in known.values():
-            del self._rows.parts[dropped.memos], self._rows.parts[dropped.notes]
         self._window = window
 
     def freeze(self) -> None:
@@ -106,10 +104,11 @@ class Panel:
         ]
         return StoredPanel(self._window, self.baselines.save(), models, self._last_id)
 
-    def load(self, stored: StoredPanel) -> None:
+    def load(self, stored: StoredPanel, config: Config) -> None:
+        """A model that is no longer configured is left behind, since its learner may not be at hand."""
         self._window, self._last_id = stored.window, stored.last_id
         self.baselines.load(stored.baselines)
-        for each in stored.models:
+        for each in filter(lambda each: each.name in config.models, stored.models):
             model = Model(choose_learner(each.name, each.settings, self._task), self._task)
             scoreboard = Scoreboard(self._task, *stored.window)
             model.load(each.model)

@@ -13,6 +13,7 @@ from schemas.config import Config, Label
 from schemas.errors import BadRecordError
 from schemas.events import EventDecoder, Faults, LabelDecoder
 from schemas.outputs import DeadLetter
+from worker.engine.choice import import_learners
 from worker.engine.classes import Classes, with_nulls
 from worker.engine.columns import Columns
 from worker.engine.guard import Guard, GuardState
@@ -62,6 +63,7 @@ class Output(NamedTuple):
 class Partition:
     def __init__(self, config: Config, number: int, disk: Disk | None = None, snapshot: Snapshot | None = None) -> None:
         """With a snapshot, go on with `rows.recover`, `load` for each segment, and `resume`."""
+        import_learners(config.models, config.task)
         self.config, self.number, self.supply = config, number, Supply()
         self.merger = Unbundler() if config.join.repartition else Merger()
         self.router = Router(config) if config.join.repartition and number == 0 else None
@@ -76,7 +78,7 @@ class Partition:
         if snapshot:
             check_unchanged(snapshot.settings, self._identity)
             self._load_checkpoint(snapshot.checkpoint)
-            self.panel.load(snapshot.panel)
+            self.panel.load(snapshot.panel, config)
         else:
             self.resume()
 

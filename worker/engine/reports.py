@@ -62,6 +62,7 @@ def reports_of(partition: Partition, window_end_ms: int | None = None) -> list[R
                 classes_over_budget=member.model.classes_over_budget,
                 publishing=member is partition.panel.members[0],
                 dead_letters=dead_letters,
+                features=FeatureChanges(never_seen=member.model.unmet_names),
             )
         )
     return reports
@@ -92,6 +93,7 @@ def add_reports(reports: Sequence[Report]) -> Report:
         features=FeatureChanges(
             sorted({name for report in reports for name in report.features.vanished}),
             sorted({name for report in reports for name in report.features.changed_type}),
+            sorted(set.intersection(*({*report.features.never_seen} for report in reports))),
         ),
         **sums,
     )
