@@ -1,0 +1,155 @@
+"""Growing one extremely randomised tree (Geurts, Ernst, Wehenkel 2006) from the examples in a memory.
+
+Each node takes the best of a few random splits, by Gini impurity or by variance. Three departures: a threshold lies
+between the values of two random examples, so outliers do not draw it to them; a large node judges its splits on a
+sample; and nodes are split level by level, so a tree that runs out of room is still even. A missing value goes left.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from learners.compiled import Array, inner, outlined
+from learners.randomness import below, uniform
+
+NODE = np.dtype([("threshold", "<f8"), ("place", "<i4"), ("child", "<i4")])
+"""The right child follows the left. In a leaf `child` is 0, and `place` is the leaf's number."""
+CASE = np.dtype([("slot", "<i4"), ("output", "<i4"), ("weight", "<f8"), ("amount", "<f8")])
+"""An example adds `amount` to one output: its weight to its class, or its weight times its value to output 0."""
+_JUDGES = 96
+_SMALLEST_SPLIT = 4
+
+
+class Nursery(NamedTuple):
+    cases: Array
+    judges: Array
+    spans: Array
+    """(nodes, 2): each node's part of `cases`."""
+    sums: Array
+    """(2, outputs): of all judges, and of those on the right."""
+
+
+def allocate_nursery(cases: int, nodes: int, outputs: int) -> Nursery:
+    return Nursery(
+        np.zeros(cases, CASE), np.zeros(_JUDGES, CASE), np.zeros((nodes, 2), np.int32), np.zeros((2, outputs))
+    )
+
+
+@inner
+def leaf_of(nodes: Array, row: Array) -> int:
+    at = 0
+    while nodes[at]["child"]:
+        at = nodes[at]["child"] + (row[nodes[at]["place"]] > nodes[at]["threshold"])
+    return int(nodes[at]["place"])
+
+
+@outlined
+def grow_tree(
+    nursery: Nursery, cases: int, features: Array, tries: int, random: Array, nodes: Array, leaves: Array
+) -> None:
+    """Fill `nodes`, and a row of `leaves` per leaf with its weight and then its mean outputs."""
+    spans, at, used, leaf = nursery.spans, 0, 1, 0
+    spans[0, 0], spans[0, 1] = 0, cases
+    while at < used:
+        start, end = spans[at, 0], spans[at, 1]
+        own, place, threshold = nursery.cases[start:end], -1, 0.0
+        if used + 2 <= len(nodes) and len(own) >= _SMALLEST_SPLIT and len(features) and _is_mixed(own):
+            place, threshold = _best_split(nursery, own, features, tries, random)
+        if place >= 0:
+            middle = start + _partition(own, features[place], threshold)
+            nodes[at]["threshold"], nodes[at]["place"], nodes[at]["child"] = threshold, place, used
+            spans[used, 0], spans[used, 1], spans[used + 1, 0], spans[used + 1, 1] = start, middle, middle, end
+            used += 2
+        else:
+            nodes[at]["threshold"], nodes[at]["place"], nodes[at]["child"] = 0.0, leaf, 0
+            leaves[leaf, 0] = weight = _add_up(own, nursery.sums[0])
+            for output, amount in enumerate(nursery.sums[0]):
+                leaves[leaf, 1 + output] = amount / weight
+            leaf += 1
+        at += 1
+
+
+@inner
+def _is_mixed(cases: Array) -> bool:
+    first = cases[0]
+    for case in cases:
+        if case["output"] != first["output"] or case["amount"] / case["weight"] != first["amount"] / first["weight"]:
+            return True
+    return False
+
+
+@inner
+def _add_up(cases: Array, sums: Array) -> float:
+    sums[:] = weight = 0.0
+    for case in cases:
+        sums[case["output"]] += case["amount"]
+        weight += case["weight"]
+    return weight
+
+
+@inner
+def _best_split(nursery: Nursery, cases: Array, features: Array, tries: int, random: Array) -> tuple[int, float]:
+    judges = nursery.judges[: len(cases)]
+    for at in range(len(judges)):
+        judges[at] = cases[at * len(cases) // len(judges)]
+    weight = _add_up(judges, nursery.sums[0])
+    best, best_place, best_threshold, tried = -1.0, -1, 0.0, 0
+    for _ in range(4 * tries):
+        place = below(random, len(features))
+        threshold = _random_threshold(judges, features[place], random)
+        if math.isnan(threshold):
+            continue
+        purity = _purity(judges, features[place], threshold, nursery.sums, weight)
+        # Splits that tie must not be told apart by rounding.
+        if purity > best + 1e-5 * abs(best):
+            best, best_place, best_threshold = purity, place, threshold
+        tried += 1
+        if tried == tries:
+            break
+    return best_place, best_threshold
+
+
+@inner
+def _random_threshold(cases: Array, values: Array, random: Array) -> float:
+    """One that leaves a case on each side, or NaN if there is none."""
+    one, at = values[cases[below(random, len(cases))]["slot"]], below(random, len(cases))
+    for _ in range(len(cases)):
+        other = values[cases[at]["slot"]]
+        if math.isnan(one) != math.isnan(other):
+            return -math.inf
+        if one < other or other < one:
+            low, high = min(one, other), max(one, other)
+            threshold = low + uniform(random) * (high - low)
+            return float(threshold if threshold < high else low)
+        at = at + 1 if at + 1 < len(cases) else 0
+    return math.nan
+
+
+@inner
+def _purity(cases: Array, values: Array, threshold: float, sums: Array, weight: float) -> float:
+    whole, right = sums[0], sums[1]
+    right[:] = right_weight = 0.0
+    for case in cases:
+        goes_right = np.float64(values[case["slot"]] > threshold)
+        right[case["output"]] += goes_right * case["amount"]
+        right_weight += goes_right * case["weight"]
+    left_squares = right_squares = 0.0
+    for output in range(len(whole)):
+        left_squares += (whole[output] - right[output]) ** 2
+        right_squares += right[output] ** 2
+    return left_squares / max(weight - right_weight, 1e-9 * weight) + right_squares / right_weight
+
+
+@inner
+def _partition(cases: Array, values: Array, threshold: float) -> int:
+    """Move the cases that go left to the front, and count them."""
+    left = 0
+    for at in range(len(cases)):
+        case = cases[at]
+        slot, output, weight, amount = case["slot"], case["output"], case["weight"], case["amount"]
+        cases[at] = cases[left]
+        case = cases[left]
+        case["slot"], case["output"], case["weight"], case["amount"] = slot, output, weight, amount
+        left += not values[slot] > threshold
+    return left

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LinearRegression
+
+from learners.blend.forest import Forest
+from learners.blend.neighbours import Neighbours
+from learners.blend.network import Network
+from learners.blend.stack import Lesson, allocate_stack, improve
+from learners.model import Model
+from learners.steps import CORRECT, LEARN, MEMO_PREDICTION, RETRACT
+from tests.learners.streams import Stream, easy_stream
+
+
+def rings(rows):
+    values = np.random.default_rng(0).normal(size=(rows, 4))
+    return Stream("multiclass", values, np.digitize(np.hypot(values[:, 0], values[:, 1]), [0.9, 1.5]))
+
+
+@pytest.mark.parametrize("learner", [Forest(), Network()], ids=["extra_trees", "network"])
+def test_is_about_as_good_as_batch_extra_trees(learner):
+    stream = rings(4000)
+    batch = ExtraTreesClassifier(32, random_state=0).fit(stream.values[:3000], stream.labels[:3000])
+    expected = batch.score(stream.values[3000:], stream.labels[3000:])
+    assert stream.skill(stream.play(Model(learner, stream.task)), 1000) > expected - 0.02
+
+
+def test_one_neighbour_is_the_nearest_by_brute_force():
+    stream, model = rings(1200), Model(Neighbours(neighbours=1), "multiclass")
+    steps = stream.steps()
+    stream.play(model, steps[:2000])
+    predictions = stream.play(model, steps[2000::2])[:, MEMO_PREDICTION]
+    apart = np.abs(stream.values[1000:, None] - stream.values[:1000]) / stream.values[:1000].std(axis=0)
+    assert np.mean(predictions == stream.labels[(apart / (apart + 2)).sum(axis=2).argmin(axis=1)]) > 0.99
+
+
+def test_the_memory_keeps_a_rare_class_and_otherwise_the_latest():
+    stream, model = easy_stream("binary", 3000), Model(Forest(trees=1, memory=200), "binary")
+    stream.labels[20:] = 0
+    stream.values[20:] = stream.values[np.argmin(stream.labels)]
+    stream.play(model)
+    memory = model.state.memory
+    assert memory.labels.sum() == stream.labels.sum() > 0
+    assert np.count_nonzero(memory.times >= 2800) >= 180
+
+
+def test_a_correction_replaces_the_remembered_label():
+    stream, model = easy_stream("binary", 100), Model(Neighbours(), "binary")
+    stream.play(model)
+    steps = np.repeat(stream.steps()[stream.steps()["kind"] == LEARN][50], 2)
+    steps["kind"], steps["label"][1] = [RETRACT, CORRECT], 1 - stream.labels[50]
+    stream.play(model, steps)
+    stream.labels[50] = 1 - stream.labels[50]
+    assert model.state.memory.labels[:101].tolist() == [*stream.labels, 0]
+
+
+def test_a_stack_reaches_the_batch_weights_that_are_not_negative():
+    random = np.random.default_rng(0)
+    said = random.normal(size=(3000, 3))
+    labels = said @ [0.8, 0.3, -0.5] + random.normal(0, 0.1, 3000)
+    stack = allocate_stack(3, 0, logistic=False, memory=50_000)
+    for row, label in zip(said, labels, strict=True):
+        improve(stack, row[:, None], Lesson(label, 1.0, 0.0, 0.0))
+    assert_allclose(stack.weights, LinearRegression(positive=True).fit(said, labels).coef_, atol=0.02)
