@@ -78,7 +78,7 @@ class Auto(Learner, frozen=True):
             quick_linear=Linear(scale=self.scale, learning_rate=3.0, memory=100, hash_bits=16),
             forest=Forest(scale=self.scale, seed=self.seed, tries=2.0 if shape.classes else 5.0),
             network=Network(scale=self.scale, seed=self.seed),
-            quick_network=Network(scale=self.scale, seed=self.seed + 1, memory=500, keeps_past=False, replays=2),
+            quick_network=Network(scale=self.scale, seed=self.seed + 1, memory=500, keeps_past=False, replays=1),
             neighbours=Neighbours(scale=self.scale),
         )
 

@@ -46,7 +46,7 @@ class Neighbours(Learner, frozen=True):
     def allocate(self, shape: Shape) -> NeighboursState:
         work = _Work(
             row=np.zeros(places_of(shape)),
-            distances=np.zeros(self.memory),
+            distances=np.zeros(self.memory, np.float32),
             nearest=np.zeros(self.neighbours + 1, np.int64),
             votes=np.zeros(max(shape.classes, 1)),
         )
@@ -104,13 +104,13 @@ def _measure(state: NeighboursState, example: Example, distances: Array) -> None
     memory = state.memory
     distances[:] = 0.0
     for at, column in enumerate(example.columns):
-        halfway = _HALFWAY * example.scales[column]["deviation"]
-        if halfway > 0:
+        unit = example.scales[column]["inverse_deviation"] / _HALFWAY
+        if unit > 0:
             values, value = memory.features[number_place(example, column)], example.raw[at]
             for slot in range(len(distances)):
-                apart = abs(values[slot] - value)
-                apart = apart / (apart + halfway)
-                distances[slot] += 0.5 if math.isnan(apart) else apart
+                apart = np.float32(abs(values[slot] - value) * unit)  # Division is far quicker in single precision.
+                apart = apart / (apart + np.float32(1))
+                distances[slot] += np.float32(0.5) if math.isnan(apart) else apart
     for at, column in enumerate(example.text_columns):
         values, value = memory.features[text_place(example, column)], float(example.tokens[at])
         for slot in range(len(distances)):

@@ -67,8 +67,8 @@ class NetworkState(NamedTuple):
 
 
 class Network(Learner, frozen=True):
-    units: Annotated[int, Meta(ge=1, le=4096)] = 64
-    replays: Annotated[int, Meta(ge=0, le=1000)] = 5
+    units: Annotated[int, Meta(ge=1, le=4096)] = 32
+    replays: Annotated[int, Meta(ge=0, le=1000)] = 4
     learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.015
     memory: Annotated[int, Meta(ge=16, le=10**7)] = 8000
     keeps_past: bool = True
