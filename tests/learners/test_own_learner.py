@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from learners.model import Model
 from schemas.errors import PrequentError
 from tests.learners.streams import easy_stream, reloaded
-from worker.engine.choice import choose_learner, import_learners, is_known, settings_of
+from worker.engine.choice import choose_learner, import_learners, settings_of
 
 MANUAL = Path(__file__).parents[2] / "docs" / "learners.md"
 SOURCE = re.search(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)[1]
@@ -31,7 +31,7 @@ def test_the_manuals_learner_runs_and_is_stored_under_its_name(folder):
     stream.play(model)
 
     stored = settings_of(model.learner)
-    assert stored["learner"] == "prior:Prior" and is_known(stored)
+    assert stored["learner"] == "prior:Prior"
     memos = stream.play(reloaded(model, Model(choose_learner("mine", stored, "binary"), "binary")))
     positives = stream.labels.sum() + np.cumsum(stream.labels) - stream.labels
     assert_allclose(stream.probabilities(memos)[:, 1], (positives + 2) / (np.arange(50, 100) + 4))
@@ -42,7 +42,7 @@ def test_a_stored_name_imports_nothing(folder):
     stored = {"learner": "unasked:Prior"}
     with pytest.raises(PrequentError, match="only if the configuration names it"):
         choose_learner("mine", stored, "binary")
-    assert not is_known(stored) and "unasked" not in sys.modules
+    assert "unasked" not in sys.modules
 
 
 @pytest.mark.parametrize(
