@@ -1,5 +1,7 @@
 """A partition's models and baselines, with the memos that they left in each row and the scores that follow."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +46,8 @@ class Panel:
     def __init__(self, task: str, rows: Rows) -> None:
         self.members: list[Member] = []
         self.baselines = Baselines(task)
+        self.watch: Callable[[str], AbstractContextManager[object]] = nullcontext
+        """Entered, with a model's name, while that model runs. The engine reads no clock, but its caller may."""
         self._task, self._rows = task, rows
         rows.add_part(_BASELINES, np.float64)
         self._window: tuple[int | None, int | None] = (None, None)
@@ -127,7 +131,10 @@ class Panel:
         by_place["row"] = places
         notebooks = {each.notes: Notebook(by_place, parts[each.notes].rows) for each in self.members}
         arguments = (by_place, parts["features"].rows, 0, columns.is_text, classes)
-        memos = {each.memos: each.model.run(*arguments, notebooks[each.notes], columns.name) for each in self.members}
+        memos = {}
+        for each in self.members:
+            with self.watch(each.name):
+                memos[each.memos] = each.model.run(*arguments, notebooks[each.notes], columns.name)
         return memos | {_BASELINES: self.baselines.run(steps)}, notebooks
 
     def _score(self, steps: Array, places: Array, classes: int) -> None:
