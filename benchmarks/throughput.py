@@ -2,14 +2,47 @@
 
 import argparse
 import statistics
+import sys
 import tempfile
+import time
+import uuid
+from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-import structlog
+import numpy as np
 
-from benchmarks.job import COMMANDS, Cost, Job, Workload
+from benchmarks.job import COMMANDS, Cost, Job
 from deploy.local_kafka import any_kafka
+from worker.cli import process
+from worker.replay.feed import feed
+from worker.replay.timeline import Timeline
+from worker.tables import Block
+
+
+def generated(events: int, features: int) -> Iterator[Block]:
+    """Gaussian features, a noisy linear rule, and UUIDs for ids."""
+    random = np.random.default_rng(0)
+    weights, names = random.normal(size=features), [f"feature_{at}" for at in range(features)]
+    for start in range(0, events, 10_000):
+        values = random.normal(size=(min(10_000, events - start), features))
+        labels = values @ weights + random.normal(size=len(values)) > 0
+        ids = [str(uuid.UUID(bytes=each.tobytes())) for each in random.integers(0, 256, (len(values), 16), np.uint8)]
+        yield Block([dict(zip(names, row, strict=True)) for row in values.tolist()], labels.tolist(), ids, None, None)
+
+
+def measure(job: Job, name: str, events: int) -> Cost:
+    repartition = name == "repartition"
+    # Behind a router the input offsets run ahead of the work, so progress is read from the metrics.
+    job.deploy('join.timeout = "1m"\n' + 'join.repartition = true\nmetrics.interval = "250ms"' * repartition)
+    child, reported = job.start("prequent" if repartition else name), job.reported()
+    cost = child.until(lambda: reported("labelled") == events if repartition else job.committed() == 2 * events)
+    with closing(job.reader(job.config.predictions_topic)) as reader:
+        batches = iter(partial(reader.consume, 100_000, 0.5), [])
+        if (published := sum(not message.error() for batch in batches for message in batch)) != events:
+            sys.exit(f"{name} published {published:,} predictions for {events:,} events")
+    return cost
 
 
 def main() -> None:
@@ -18,33 +51,32 @@ def main() -> None:
     parser.add_argument("--features", type=int, default=20)
     parser.add_argument("--partitions", type=int, default=4)
     parser.add_argument("--format", choices=["msgpack", "json"], default="msgpack")
-    parser.add_argument("--delay", type=int, default=1000, help="rows between an event and its label")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=list(COMMANDS), default=list(COMMANDS))
-    arguments = parser.parse_args()
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
-    workload = Workload(*(getattr(arguments, field) for field in Workload._fields))
-    costs: dict[str, list[Cost]] = {name: [] for name in arguments.only}
-    print(workload, flush=True)
+    parser.add_argument("--only", nargs="+", choices=[*COMMANDS, "repartition"], default=list(COMMANDS))
+    options = parser.parse_args()
+    process.start("warning")
+    costs: dict[str, list[Cost]] = {name: [] for name in options.only}
     with (
         any_kafka() as address,
         tempfile.TemporaryDirectory() as directory,
-        closing(Job(address, Path(directory), workload)) as job,
+        closing(Job(address, Path(directory), options.partitions, options.format)) as job,
     ):
-        for _ in range(arguments.rounds):
+        timeline = Timeline(partial(generated, options.events, options.features), False, delay="1000")
+        start_ms = time.time_ns() // 1_000_000 - options.events - timeline.longest_wait_ms
+        list(feed(timeline, job.config, job.clients, options.partitions, start_ms, None))
+        for _ in range(options.rounds):
             for name, measured in costs.items():
-                measured.append(job.measure(name))
-    _print(workload.events, costs)
+                measured.append(measure(job, name, options.events))
+    _print(options.events, costs)
 
 
 def _print(events: int, costs: dict[str, list[Cost]]) -> None:
-    print(f"{'':10}{'per CPU-second (range)':>34}{'per wall second':>18}{'start-up CPU':>14}{'peak memory':>14}")
+    print(f"{'':12}{'per CPU-second (range)':>32}{'per wall second':>18}{'peak memory':>14}")
     medians = {name: Cost(*map(statistics.median, zip(*measured, strict=True))) for name, measured in costs.items()}
     for name, median in medians.items():
         rates = [events / cost.cpu_s for cost in costs[name]]
         rate = f"{events / median.cpu_s:,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
-        rest = f"{events / median.wall_s:>18,.0f}{median.start_cpu_s:>12.1f} s{median.peak_megabytes:>11,.0f} MB"
-        print(f"{name:10}{rate:>34}{rest}")
+        print(f"{name:12}{rate:>32}{events / median.wall_s:>18,.0f}{median.peak_megabytes:>11,.0f} MB")
     if ours := medians.pop("prequent", None):
         for name, median in medians.items():
             print(f"prequent / {name}: {median.cpu_s / ours.cpu_s:.2f} per CPU-second")

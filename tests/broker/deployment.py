@@ -75,8 +75,11 @@ class Deployment:
             "labels": {"topic": f"{name}-labels"},
             "join": {"timeout": "1d"},
             "metrics": {"interval": "200ms"},
+            "models": {"main": {"learner": "linear"}},
             "storage": {"directory": str(directory / "disk")},
         }
+        if "models" in settings:
+            del self.settings["models"]
         self.configure(**settings)
         self.events_topic, self.labels_topic = (self.settings[side]["topic"] for side in ("features", "labels"))
         if partitions:
@@ -156,6 +159,10 @@ class Deployment:
             }
         return messages
 
+    def forget(self, suffix):
+        """The next read begins again at the start of the topic."""
+        self._readers.pop(f"{self.name}.{suffix}")[0].close()
+
     def read_all(self, suffix):
         """Everything that the topic holds, once every transaction in it has ended."""
         topic = f"{self.name}.{suffix}"
@@ -183,7 +190,7 @@ class Deployment:
 
     def reports(self, model="main"):
         """The latest of each partition."""
-        latest = {message.key(): message for message in self.read("metrics")}
+        latest = {each.key(): each for each in self.read("metrics") if each.value().startswith(b'{"kind":"report"')}
         reports = [json.loads(message.value()) for message in latest.values()]
         return sorted((each for each in reports if each["model"] == model), key=lambda each: each["partition"])
 

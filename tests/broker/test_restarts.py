@@ -7,7 +7,7 @@ from tests.broker.deployment import an_hour_ago
 from tests.tables import drifting_rows
 
 ROWS = drifting_rows(30_000)
-TWO_MODELS = {"main": {}, "bayes": {"learner": "gaussian_nb"}}
+TWO_MODELS = {"main": {"learner": "linear"}, "bayes": {"learner": "gaussian_nb"}}
 
 
 def scores(job, model):

@@ -100,7 +100,11 @@ class Restoration:
         journal.end_offset = self._end
         self.disk.commit(journal.history, journal.commit)
         around.reader.release(self._place)
-        figures = {"rows": len(partition.rows), "bytes_read": self._feed.bytes_read}
+        figures = {
+            "rows": len(partition.rows),
+            "segments_read": self._recovery.segments_read,
+            "bytes_read": self._feed.bytes_read,
+        }
         _log.info("partition ready", partition=number, seconds=round(time.monotonic() - self._started, 3), **figures)
         return Owned(partition, journal, self.disk, around.reader, around.counts[config.shared_topics[0]])
 

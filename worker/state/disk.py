@@ -60,7 +60,7 @@ class SqliteDisk:
         with suppress(DamagedDiskError):
             self.stamp()  # Finds out whether the file is another process's.
         self.close()
-        if self._path:
+        if self._path and self._path.exists():
             _remove(self._path)
 
     def put(self, shelf: int, pages: Iterable[tuple[int, int, memoryview]]) -> None:

@@ -34,6 +34,8 @@ class Recovery:
     def __init__(self, config: Config, number: int, disk: SqliteDisk, budget_bytes: float) -> None:
         self.at_end = False
         """Set by the reader, once it has passed on every committed record."""
+        self.segments_read = 0
+        """How many of the manifest's the disk lacked."""
         self._config, self._number, self._disk, self._budget_bytes = config, number, disk, budget_bytes
         self._records: dict[bytes, bytes] = {}
         self._wanted: set[bytes] | None = None
@@ -75,6 +77,7 @@ class Recovery:
         for _ in partition.rows.recover(partition.join["alive_from"]):
             yield BUSY
         lacking = [listed for listed in root.manifest if listed.last_row >= stamp.end or listed.commit > stamp.commit]
+        self.segments_read = len(lacking)
         yield from self._load_listed(partition, lacking, stamp)
         for commit in range(self._snapshot + 1, self._last_commit + 1):
             segment = unpack(data := from_chunks(f"segment/{commit}", tail), Segment)

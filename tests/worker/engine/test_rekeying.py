@@ -1,0 +1,79 @@
+import random
+
+import msgpack
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from schemas.errors import PrequentError
+from tests.worker.engine.driver import START_MS, WALL_MS, configure
+from tests.worker.engine.reference import Record, Reference
+from worker.engine.merge import Records
+from worker.engine.murmur import partitions_of
+from worker.engine.partition import Partition
+
+CONFIG = configure(
+    join={"timeout": "50ms", "grace": "30ms", "default_label": False, "repartition": True},
+    models={"main": {"learner": "linear", "hash_bits": 4}},
+)
+SOURCES, TARGETS = (3, 2), 2
+
+
+def offer(backlog, values, stamps):
+    offsets = backlog.read_to + np.arange(len(values))
+    backlog.add(Records([b"customer"] * len(values), values, offsets, np.array(stamps, np.int64)))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_scattered_sources_read_at_any_pace_give_what_aligned_topics_give(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr("worker.engine.rekeying.BUNDLE_BYTES", rng.choice([200, 100_000]))
+    monkeypatch.setattr("worker.engine.partition.MOST_TIMEOUTS", rng.choice([2, 50_000]))
+    times = np.cumsum([rng.choice([1, 1, 1, 2, 90]) for _ in range(400)]) * 2 + START_MS
+    events = [(int(time), {"id": at, "features": {"x": rng.random()}}) for at, time in enumerate(times)]
+    late = {
+        time + 2 * rng.randint(-5, 50) + 1: {"id": each["id"], "label": True}
+        for time, each in events
+        if rng.random() < 0.6
+    }
+    timed = (events, sorted(late.items()))
+    unread = [[] for _ in range(sum(SOURCES))]
+    for side, records in enumerate(timed):
+        for time, value in records:
+            unread[side * SOURCES[0] + rng.randrange(SOURCES[side])].append((msgpack.packb(value), time))
+
+    partitions, scores = [Partition(CONFIG, number) for number in range(TARGETS)], {}
+    partitions[0].resupply(partitions=SOURCES)
+    router = partitions[0].router
+    while any(unread) or any(len(backlog) for each in partitions for backlog in each.inputs.values()):
+        source, count = rng.randrange(len(unread)), rng.choice([1, 5, 200])
+        batch, unread[source] = unread[source][:count], unread[source][count:]
+        offer(router.merger.inputs[source], [value for value, _ in batch], [time for _, time in batch])
+        router.merger.inputs[source].drained = not unread[source]
+        for target, bundle in router.step(WALL_MS, rng.choice([3, 1000]), SOURCES[0], TARGETS).bundles:
+            offer(partitions[target].merger.inputs[0], [bundle], [0])
+        if output := rng.choice(partitions).step(WALL_MS, rng.choice([2, 1000])):
+            scores |= zip(output.predictions.ids, output.predictions.scores, strict=True)
+            assert set(output.predictions.keys) <= {b"customer"}
+
+    expected = {}
+    for target in range(TARGETS):
+        own = [
+            [(time, value) for time, value in side if partitions_of([b"%d" % value["id"]], TARGETS) == target]
+            for side in timed
+        ]
+        aligned = (
+            [Record(None, msgpack.packb(value), time, at) for at, (time, value) in enumerate(side)] for side in own
+        )
+        reference = Reference(replace(CONFIG, join=replace(CONFIG.join, repartition=False))).play(*aligned)
+        expected |= {each.id: each.score for each in reference.predictions}
+    assert scores == expected
+    assert len(set(scores.values())) > 50
+
+
+@pytest.mark.parametrize("value", [None, b"\xc1", msgpack.packb({"version": 2, "now_ms": 0, "origin_ms": 0})])
+def test_a_foreign_record_on_the_rekeyed_topic_stops_the_worker(value):
+    partition = Partition(CONFIG, 1)
+    offer(partition.merger.inputs[0], [value], [0])
+    with pytest.raises(PrequentError, match="cannot read"):
+        partition.step(WALL_MS)
