@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from learners.blend.growing import NODE, Nursery, allocate_nursery, grow_tree, leaf_of
+from learners.blend.growing import NODE, Nursery, allocate_nursery, find_leaves, grow_tree
 from learners.blend.memory import Memory, allocate_memory, held, own_units, remember, standard_units
 from learners.blend.rows import allocate_strings, places_of, row_to_learn, row_to_predict, string_notes
 from learners.compiled import Array, inner, outlined
@@ -111,8 +111,7 @@ def _standing(state: ForestState) -> int:
 def _average_leaves(state: ForestState, outputs: Array) -> None:
     trees, reached = _standing(state), state.work.reached
     outputs[:] = 0.0
-    for tree in range(trees):
-        reached[tree] = leaf_of(state.nodes[tree], state.work.row)
+    find_leaves(state.nodes, state.work.row, reached[:trees])
     for tree in range(trees):
         mean, deviation = state.label_scales[tree]
         for output in range(len(outputs)):

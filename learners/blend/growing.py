@@ -37,11 +37,19 @@ def allocate_nursery(cases: int, nodes: int, outputs: int) -> Nursery:
 
 
 @inner
-def leaf_of(nodes: Array, row: Array) -> int:
-    at = 0
-    while nodes[at]["child"]:
-        at = nodes[at]["child"] + (row[nodes[at]["place"]] > nodes[at]["threshold"])
-    return int(nodes[at]["place"])
+def find_leaves(trees: Array, row: Array, reached: Array) -> None:
+    """All trees go down together, so that their waits for memory overlap."""
+    reached[:] = 0
+    moving = True
+    while moving:
+        moving = False
+        for tree in range(len(reached)):
+            node = trees[tree, reached[tree]]
+            if node["child"]:
+                reached[tree] = node["child"] + (row[node["place"]] > node["threshold"])
+                moving = True
+    for tree in range(len(reached)):
+        reached[tree] = trees[tree, reached[tree]]["place"]
 
 
 @outlined

@@ -185,7 +185,7 @@ def _backward(state: NetworkState, example: Example, slot: int) -> None:
             max(errors[0] - standard_units(example, memory.labels[slot], memory.scaled), -DEVIATIONS), DEVIATIONS
         )
     rate = state.learning_rate * memory.weights[slot] / state.mean_weight[0]
-    rate = min(rate, (4 if memory.classes else 1) / (_dot(upper, upper) + _dot(lower, lower)))
+    rate = min(rate, (4 if memory.classes else 1) / np.float64(_dot(upper, upper) + _dot(lower, lower)))
     upper_gradient[:] = 0
     for output, error in enumerate(errors):
         if abs(error) > 1e-4:
