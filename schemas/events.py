@@ -75,10 +75,24 @@ def id_text(value: object) -> bytes:
     return text
 
 
+def id_texts(ids: Sequence[Any], faults: Faults) -> list[bytes]:
+    """`id_text` of each. Where all are plainly strings or all integers, no Python code runs for any one."""
+    kinds = set(map(type, ids))
+    if kinds == {int}:
+        return list(map(b"%d".__mod__, ids))
+    if (
+        kinds == {str}
+        and all(texts := convert_each(str.encode, ids, b"", faults))
+        and max({*map(len, texts)}) <= MAX_ID_BYTES
+    ):
+        return texts
+    return convert_each(id_text, ids, b"", faults)
+
+
 def oversized(keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> Faults:
     faults: Faults = {}
     for what, column, limit in (("key", keys, MAX_KEY_BYTES), ("value", values, MAX_VALUE_BYTES)):
-        if max(map(len, filter(None, column)), default=0) > limit:
+        if max({*map(len, filter(None, column))}, default=0) > limit:
             fault = BadRecordError("too_large", f"the {what} has over {limit:,} bytes")
             faults |= {at: fault for at, each in enumerate(column) if len(each or b"") > limit}
     return faults
@@ -105,10 +119,10 @@ class EventDecoder:
 
     def __call__(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> Events:
         faults: Faults = {}
-        columns, ids, id_texts = self._envelope(keys, values, faults)
+        columns, ids, texts = self._envelope(keys, values, faults)
         if self._second_pass:
             columns |= self._second_pass(columns[WHOLE_RECORD], faults)
-        return Events(ids, id_texts, columns[self._values_path], faults)
+        return Events(ids, texts, columns[self._values_path], faults)
 
 
 class LabelDecoder:
@@ -121,12 +135,12 @@ class LabelDecoder:
 
     def __call__(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> LabelEvents:
         faults: Faults = {}
-        columns, _, id_texts = self._envelope(keys, values, faults)
+        columns, _, texts = self._envelope(keys, values, faults)
         value_path, weight_path = self._mapping.value_path, self._mapping.weight_path
         labels: Sequence[Any] = columns[value_path] if value_path else [self._mapping.constant] * len(values)
         weighted = weight_path and columns[weight_path].count(None) < len(values)
         weights = convert_each(_weight, columns[weight_path or ""], 1.0, faults) if weighted else [1.0] * len(values)
-        return LabelEvents(id_texts, labels, weights, faults)
+        return LabelEvents(texts, labels, weights, faults)
 
 
 def _weight(value: float | None) -> float:
@@ -166,7 +180,7 @@ class _Envelope:
             columns[RECORD_KEY] = convert_each(_key_as_id, keys, "", faults)
         parts = [columns[path] for path in self._id_paths]
         if len(parts) == 1:
-            return columns, parts[0], convert_each(id_text, parts[0], b"", faults)
+            return columns, parts[0], id_texts(parts[0], faults)
         ids = list(zip(*parts, strict=True))
         return columns, ids, convert_each(compound_id_text, ids, b"", faults)
 

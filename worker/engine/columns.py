@@ -19,6 +19,7 @@ from schemas.errors import BadRecordError
 from schemas.events import Faults
 from worker.engine import packed
 from worker.engine.hashing import SEED, hash_byte, hash_bytes
+from worker.engine.memory import copy_items
 from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
 from worker.engine.tape import Tape, byte_rows
 
@@ -172,7 +173,7 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
         is_text = kind == TEXT or (flags & _CATEGORICAL != 0 and kind < LIST)
         if level["is_map"] or not is_text:
             name_hash, length = _extend_name(table.path, name_hash, length, part, depth > 0)
-            flags |= _flags_of(table.rules, name_hash)
+            flags |= _flags_of(table.rules, name_hash) if len(table.rules) else 0
             is_text |= flags & _CATEGORICAL != 0
         wanted = flags & (_IGNORED | _SELECTED) == _SELECTED
 
@@ -215,8 +216,7 @@ def _extend_name(path: Array, name_hash: np.uint64, length: int, part: Array, do
     if length + dotted + len(part) <= MAX_NAME_BYTES:
         if dotted:
             path[length] = _DOT
-        for at in range(len(part)):
-            path[length + dotted + at] = part[at]
+        copy_items(path[length + dotted :], part)
     return hash_bytes(hash_byte(name_hash, _DOT) if dotted else name_hash, part), length + dotted + len(part)
 
 
@@ -273,8 +273,7 @@ def _column_of(table: _Table, name_hash: np.uint64, name: Array, is_text: bool) 
         return -1
     column = table.columns[number]
     column["key"], column["slot"], column["length"], table.is_text[number] = key, slot, len(name), is_text
-    for at in range(len(name)):
-        column["name"][at] = name[at]
+    copy_items(column["name"][:], name)
     table.slots[slot] = table.used[0] = number + 1
     return int(number)
 

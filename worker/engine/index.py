@@ -8,6 +8,7 @@ import numpy as np
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
 from learners.randomness import scrambled
+from worker.engine.memory import word_at
 
 _ROW_MASK = 2**32 - 1
 _FULL = 0.8
@@ -79,9 +80,7 @@ def _hash_all(ids: Ragged, tags: Array) -> None:
     for at in range(len(tags)):
         text, state = ids.items[span(ids, at)], np.uint64(0)
         for start in range(0, len(text), 8):
-            word = np.uint64(0)
-            for byte in text[start : start + 8]:
-                word = word << np.uint64(8) | np.uint64(byte)
+            word = np.uint64(word_at(text, start, min(len(text) - start, 8)))
             state = (state ^ state >> np.uint64(29) ^ word) * np.uint64(0x9E3779B97F4A7C15)
         tags[at] = max(scrambled(state) >> 22, 1)
 

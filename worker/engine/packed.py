@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from learners.compiled import Array, inner
+from worker.engine.memory import word_at
 
 NOTHING, INTEGER, FLOAT, TEXT, LIST, MAP = range(6)
 """Null and extension types are NOTHING, booleans are INTEGER, and binary data is TEXT."""
@@ -17,12 +18,12 @@ def read(data: Array, at: int) -> tuple[int, Any, float, int]:
     `integer` is an INTEGER's value, a FLOAT's bits, or the length of the others. A TEXT ends at the next position; the
     items of a LIST or a MAP begin there.
     """
-    tag: Any = np.int64(data[at])
+    tag: Any = np.int64(data[np.uint64(at)])
     at += 1
     if 0xA0 <= tag <= 0xBF:
         return TEXT, tag - 0xA0, 0.0, at + tag - 0xA0
     if tag == 0xCB:
-        bits = _unsigned(data, at, 8)
+        bits = word_at(data, at, 8)
         return FLOAT, bits, np.int64(bits).view(np.float64), at + 8
     if tag <= 0x7F or tag >= 0xE0:
         return INTEGER, np.int64(np.int8(tag)), float(np.int8(tag)), at
@@ -33,7 +34,7 @@ def read(data: Array, at: int) -> tuple[int, Any, float, int]:
     if 0xD4 <= tag <= 0xD8:
         return NOTHING, 0, 0.0, at + 1 + (1 << (tag - 0xD4))
     size = _SIZES[tag - 0xC4]
-    value, at = _unsigned(data, at, size), at + size
+    value, at = word_at(data, at, size), at + size
     if tag <= 0xC6 or 0xD9 <= tag <= 0xDB:
         return TEXT, value, 0.0, at + value
     if tag <= 0xC9:
@@ -51,11 +52,3 @@ def read(data: Array, at: int) -> tuple[int, Any, float, int]:
 
 _SIZES = np.array([1, 2, 4, 1, 2, 4, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 0, 0, 0, 0, 0, 1, 2, 4, 2, 4, 2, 4])
 """The bytes of the length or number that follows each tag from 0xC4 to 0xDF."""
-
-
-@inner
-def _unsigned(data: Array, at: int, size: int) -> int:
-    value: Any = 0
-    for byte in data[at : at + size]:
-        value = (value << 8) | np.int64(byte)
-    return int(value)

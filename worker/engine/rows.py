@@ -15,6 +15,7 @@ from learners.compiled import Array, inner
 from learners.steps import CLAIM, ENTRY
 from worker.engine.cold import ColdRows
 from worker.engine.index import Index, following, home, row_in, tags_of
+from worker.engine.memory import same_bytes
 from worker.engine.row_state import ROW, apply_steps
 from worker.engine.shelf import Disk
 from worker.engine.tape import Packed, RaggedTape, Tape, byte_rows
@@ -199,12 +200,9 @@ def find(table: RowTable, id_text: Array, tag: int, alive_from: int, end: int) -
         row = row_in(table.slots[slot], end)
         if row < alive_from:
             free = slot if free < 0 else free
-        elif table.slots[slot] >> 32 == tag and table.states[place_of(table, row)]["kind"] != CLAIM:
-            other = table.ids.items[span(table.ids, place_of(table, row))]
-            same = len(other) == len(id_text)
-            for at in range(len(other) if same else 0):
-                same &= other[at] == id_text[at]
-            if same:
+        elif table.slots[slot] >> 32 == tag:
+            place = place_of(table, row)
+            if table.states[place]["kind"] != CLAIM and same_bytes(table.ids.items[span(table.ids, place)], id_text):
                 return row, slot
         slot = following(table.slots, slot)
     return NO_ROW, slot if free < 0 else free

@@ -11,7 +11,8 @@ import numpy as np
 
 from learners.arrays import Ragged
 from learners.compiled import Array, inner, kernel, reduction
-from worker.engine.tape import Packed, Tape, byte_rows, copy_items
+from worker.engine.memory import copy_items, word_at
+from worker.engine.tape import Packed, Tape, byte_rows
 
 PAGE_BYTES = 4000
 _HEADER = 8
@@ -110,14 +111,12 @@ def _read(firsts: Array, pages: list[bytes], numbers: Array, dtypes: Mapping[str
 @inner
 def _put_word(data: Array, at: int, word: int) -> None:
     for shift in range(4):
-        data[at + shift] = word >> 8 * shift & 0xFF
+        data[at + 3 - shift] = word >> 8 * shift & 0xFF
 
 
 @inner
 def _word(data: Array, at: int) -> int:
-    return int(
-        np.int64(data[at]) | np.int64(data[at + 1]) << 8 | np.int64(data[at + 2]) << 16 | np.int64(data[at + 3]) << 24
-    )
+    return word_at(data, at, 4)
 
 
 @reduction

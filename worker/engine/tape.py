@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from learners.arrays import Ragged, ragged
 from learners.compiled import Array, inner
+from worker.engine.memory import copy_items
 
 Packed = tuple[Any, Any]
 """Rows of unequal length, as an array of their lengths and an array of their items."""
@@ -107,24 +106,6 @@ class RaggedTape:
 
     def _size(self, rows: int) -> int:
         return int(self._bounds.items[rows] - self._bounds.items[0])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _memcpy(_context: Any, target: Any, source: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        to, come = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-        cgutils.raw_memcpy(builder, to.data, come.data, come.nitems, come.itemsize)
-
-    return (types.void(target, source), generate) if target.layout == source.layout == "C" else None
-
-
-@inner
-def copy_items(target: Array, source: Array) -> None:
-    """Copy `source` to the front of `target` in one move; numba would check every index for a negative one."""
-    _memcpy(target[: len(source)], source[: len(target)])
 
 
 @inner

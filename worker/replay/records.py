@@ -9,7 +9,7 @@ import numpy as np
 from learners.compiled import Array
 from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Input
 from schemas.errors import PrequentError
-from schemas.events import Faults, convert_each, id_text
+from schemas.events import Faults, id_texts
 from schemas.formats import FORMATS
 from worker.engine.classes import class_name
 from worker.engine.murmur import partitions_of
@@ -53,7 +53,7 @@ def slices(timeline: Timeline, config: Config, partitions: int, most_rows: int) 
 
 def _keys(rows: TimedRows) -> list[bytes]:
     faults: Faults = {}
-    keys = convert_each(id_text, rows.ids, b"", faults)
+    keys = id_texts(rows.ids, faults)
     for at, fault in faults.items():
         raise PrequentError(
             f"Row {rows.positions[at] + 1} of the data: {fault.detail}. Choose another column with --id."

@@ -61,7 +61,11 @@ class SqliteDisk:
             self.stamp()  # Finds out whether the file is another process's.
         self.close()
         if self._path and self._path.exists():
-            _remove(self._path)
+            try:
+                self._path.with_name(f"{self._path.name}-journal").unlink(missing_ok=True)
+                self._path.unlink()
+            except OSError as error:
+                raise self._unusable(error) from error
 
     def put(self, shelf: int, pages: Iterable[tuple[int, int, memoryview]]) -> None:
         with self._open() as db:
@@ -99,16 +103,17 @@ class SqliteDisk:
             if self._connection is None:
                 self._connection = self._connect()
             yield self._connection
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             name = getattr(error, "sqlite_errorname", "")
-            if isinstance(error, OSError) or name.startswith(
-                ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
-            ):
-                raise PrequentError(
-                    f"Cannot keep waiting rows in {self._path or 'a temporary file'}: {error}. "
-                    "Make room there, set storage.directory, or raise storage.memory_megabytes."
-                ) from error
+            if isinstance(error, OSError) or name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
+                raise self._unusable(error) from error
             raise DamagedDiskError(str(error)) from error
+
+    def _unusable(self, error: Exception) -> PrequentError:
+        return PrequentError(
+            f"Cannot keep waiting rows in {self._path or 'a temporary file'}: {error}. "
+            "Make room there, set storage.directory, or raise storage.memory_megabytes."
+        )
 
     def _connect(self) -> sqlite3.Connection:
         if self._path:
@@ -140,8 +145,3 @@ def remove_abandoned(directory: Path, in_use: Iterable[Path]) -> None:
         with suppress(OSError, PrequentError):
             if time.time() - path.stat().st_mtime > ABANDONED_AFTER_S:
                 SqliteDisk(path).wipe()
-
-
-def _remove(path: Path) -> None:
-    for file in (path, path.with_name(f"{path.name}-journal")):
-        file.unlink(missing_ok=True)

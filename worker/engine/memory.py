@@ -1,0 +1,55 @@
+"""Moving bytes in kernels by the word. numba goes byte by byte, and checks each index for a negative one."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from learners.compiled import Array, inner
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _memcpy(_context: Any, target: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        to = context.make_array(target)(context, builder, arguments[0])
+        come = context.make_array(source)(context, builder, arguments[1])
+        cgutils.raw_memcpy(builder, to.data, come.data, come.nitems, come.itemsize)
+
+    return (types.void(target, source), generate) if target.layout == source.layout == "C" else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load_big_endian(_context: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        start = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
+        return builder.bswap(builder.load(builder.bitcast(start, ir.IntType(64).as_pointer()), align=1))
+
+    return (types.int64(data, types.intp), generate) if data.layout == "C" and data.dtype == types.uint8 else None
+
+
+@inner
+def copy_items(target: Array, source: Array) -> None:
+    """Copy `source` to the front of `target`."""
+    _memcpy(target[: len(source)], source[: len(target)])
+
+
+@inner
+def word_at(data: Array, at: int, size: int) -> int:
+    """The big-endian number in `size` bytes, from 1 to 8. The processor is taken to be little-endian."""
+    if at + 8 <= len(data):
+        return int(np.int64(np.uint64(_load_big_endian(data, at)) >> np.uint64(64 - 8 * size)))
+    word: Any = 0
+    for byte in data[at : at + size]:
+        word = word << 8 | np.int64(byte)
+    return int(word)
+
+
+@inner
+def same_bytes(left: Array, right: Array) -> bool:
+    same = len(left) == len(right)
+    for at in range(0, len(left) if same else 0, 8):
+        size = min(len(left) - at, 8)
+        same &= word_at(left, at, size) == word_at(right, at, size)
+    return same
