@@ -35,7 +35,8 @@ def rehearse(config: Config) -> None:
 
 
 def _offer(partition: Partition, label: int) -> None:
-    record = msgspec.msgpack.encode({"id": 1, "features": {"x": 1}, "label": label})
+    """With enough duplicates to make the index grow."""
+    record, count = msgspec.msgpack.encode({"id": 1, "features": {"x": 1}, "label": label}), 500
     for backlog in partition.merger.inputs:
-        backlog.add(Records([None], [record], np.zeros(1, np.int64), np.zeros(1, np.int64)))
+        backlog.add(Records([None] * count, [record] * count, np.arange(count), np.zeros(count, np.int64)))
         backlog.drained = True
