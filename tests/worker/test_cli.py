@@ -206,3 +206,44 @@ def test_the_demo_plays_a_file_to_its_end_as_the_backtest_does(backtest, tmp_pat
     assert float(re.findall(r"rolling accuracy ([\d.]+)", shown)[-1]) == pytest.approx(
         report["total"]["accuracy"], abs=0.02
     )
+
+
+def test_several_models_are_compared_in_one_table(tmp_path):
+    (config := tmp_path / "c.toml").write_text('[models.line]\n[models.bayes]\nlearner = "gaussian_nb"\n')
+    train, test = write_csv(tmp_path / "rows.csv", ROWS[:1000]), write_csv(tmp_path / "test.csv", ROWS[1000:1300])
+    arguments = ("backtest", train, "--test", test, "--config", config)
+    shown, result = succeeds(*arguments).stdout, json.loads(succeeds(*arguments, "--json").stdout)
+    for online, tested in zip(result["models"], result["test"]["models"], strict=True):
+        figures = [f"{each['total'][name]:.4f}" for each in (online, tested) for name in ("accuracy", "log_loss")]
+        assert re.search(" +".join([online["model"], *figures, r"[\d.]+ \w+", r"[1-9][\d,]+"]), shown)
+        assert 0 < result["model_seconds"][online["model"]] < result["seconds"]
+    assert re.search(r"majority +0\.\d{4} +- +0\.\d{4} +- +- +-", shown)
+
+
+def test_a_report_changes_no_result_and_keeps_users_text_as_text(backtest, tmp_path):
+    (config := tmp_path / "c.toml").write_text('[models."<script>"]\n')
+    rows = [row | {"label": "<b>" if row["label"] else "ok"} for row in ROWS]
+    file = write_csv(tmp_path / "<img>.csv", rows)
+    options = ("--config", config, "--positive", "<b>", "--delay", 50, "--partitions", 2)
+    report, lines = backtest(file, *options, "--report", tmp_path / "out.html")
+    assert (report, lines) == backtest(file, *options)
+    page = (tmp_path / "out.html").read_text()
+    for text in ("script", "img", "b"):
+        assert f"&lt;{text}&gt;" in page
+        assert f"<{text}>" not in page
+    assert f"<td>{report['total']['accuracy']:.4f}</td>" in page
+    assert len(re.findall(r'<path class="line \w+" d="M[^"]+L100\.0,', page)) == 6
+    assert re.findall(r'(?:src|href)="([^"]*)"', page) == ["data:,"]
+
+
+@pytest.mark.parametrize("labels", [[0.5], [0.5, 1.5], [0.5] * 40])
+def test_a_report_needs_no_scored_rows_and_no_spread(backtest, tmp_path, labels):
+    backtest([{"x": 1, "label": label} for label in labels], "--report", tmp_path / "out.html")
+    assert f"{len(labels) - 1} scored rows" in (tmp_path / "out.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "out.csv", "c.toml"])
+def test_a_report_overwrites_no_other_file_of_the_run(backtest, tmp_path, name):
+    (config := tmp_path / "c.toml").write_text("[models.main]\n")
+    with pytest.raises(PrequentError, match="--report would overwrite"):
+        backtest(ROWS[:9], "--config", config, "--report", tmp_path / name)

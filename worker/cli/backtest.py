@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -13,9 +13,8 @@ from worker.cli.table_options import open_table, table_options, task_options
 
 if TYPE_CHECKING:
     from schemas.config import Config
-    from schemas.outputs import Report
-    from worker.replay.backtest import Backtest
-    from worker.replay.predictions_file import PredictionsFile
+    from worker.replay.backtest import Backtest, Pass
+    from worker.replay.curves import Curves
 
 
 @click.command()
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--test", "test_file", type=click.Path(path_type=Path), help="Score the final models on this file.")
 @click.option("--partitions", type=click.IntRange(1, 1024), default=1, metavar="N", help="Split the rows N ways.")
 @click.option("--predictions", "out", type=click.Path(path_type=Path), metavar="OUT.csv", help="Write a line per row.")
+@click.option("--report", type=click.Path(path_type=Path), metavar="OUT.html", help="Write a page of learning curves.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def backtest(
     file: Path,
@@ -41,6 +41,7 @@ def backtest(
     test_file: Path | None,
     partitions: int,
     out: Path | None,
+    report: Path | None,
     as_json: bool,
     **table: Any,
 ) -> None:
@@ -49,6 +50,7 @@ def backtest(
 
     from worker.cli import model_options, process
     from worker.replay.backtest import Backtest
+    from worker.replay.curves import Curves
 
     process.start()
     settings = model_options.read_offline(config_path)
@@ -56,26 +58,27 @@ def backtest(
     source, timeline = open_table(file, **table)
     config = model_options.configure(settings, source, task, positive)
     engine, tested = Backtest(config, timeline, partitions), None
-    with _predictions_file(out, [file, test_file or file]) as predictions:
+    curves = engine.curves = Curves() if report else None
+    read = [file, test_file, config_path]
+    with _draft("--predictions", out, read) as predictions, _draft("--report", report, [*read, out]) as page:
         online = _play(engine, None if test_file else predictions)
         if test_file:
             engine.test_on(open_table(test_file, **table | {"delay": None, "shuffle": None})[1])
             tested = _play(engine, predictions)
+        if page and curves:
+            page.write(_page(file, config, online, tested, curves))
     if as_json:
         click.echo(msgspec.json.encode(online._asdict() | ({"test": tested._asdict()} if tested else {})))
     else:
         _show(config, online, tested)
 
 
-class _Pass(NamedTuple):
-    rows: int
-    seconds: float
-    models: list["Report"]
-
-
-def _play(engine: "Backtest", predictions: "PredictionsFile | None") -> _Pass:
+def _play(engine: "Backtest", out: TextIO | None) -> "Pass":
     from worker.cli import display
+    from worker.replay.backtest import Pass
+    from worker.replay.predictions_file import PredictionsFile
 
+    predictions = PredictionsFile(out) if out else None
     started, rows, errors = time.monotonic(), 0, display.console(stderr=True)
     with errors.status("reading") as status:
         for block in engine.run():
@@ -89,38 +92,49 @@ def _play(engine: "Backtest", predictions: "PredictionsFile | None") -> _Pass:
     for report in reports:
         for name in report.features.never_seen:
             errors.print(f'prequent: models.{report.model} names the feature "{name}", which no row has')
-    return _Pass(rows, time.monotonic() - started, reports)
+    return Pass(rows, time.monotonic() - started, reports, engine.model_seconds)
 
 
-def _show(config: "Config", online: _Pass, tested: _Pass | None) -> None:
+def _show(config: "Config", online: "Pass", tested: "Pass | None") -> None:
     from worker.cli import display
 
-    screen, report, positive = display.console(), online.models[0], config.labels.positive
-    task = config.task if positive is None else f"binary, with {positive!r} as the positive class"
-    screen.print(f"{online.rows:,} rows in {online.seconds:.1f} s; the task is {task}")
+    screen, report, alone = display.console(), online.models[0], len(online.models) == 1
+    screen.print(f"{online.rows:,} rows in {online.seconds:.1f} s; the task is {display.task_name(config)}")
     screen.print(f"{report.total.count:,} scored, {report.labelled - report.total.count:,} predicted before any label")
     if counters := [f"{name.replace('_', ' ')} {count:,}" for name, count in report.join.items() if count]:
         screen.print(", ".join(counters))
-    screen.print(display.scores_table(online.models, "total"))
+    if alone:
+        screen.print(display.scores_table(online.models, "total"))
     if tested:
         screen.print(f"{tested.rows:,} test rows, predicted without learning")
+    if not alone:
+        screen.print(display.table(display.comparison(online, tested)))
+    elif tested:
         screen.print(display.scores_table(tested.models, "total"))
 
 
-@contextmanager
-def _predictions_file(path: Path | None, sources: list[Path]) -> Iterator["PredictionsFile | None"]:
-    from worker.replay.predictions_file import PredictionsFile
+def _page(file: Path, config: "Config", online: "Pass", tested: "Pass | None", curves: "Curves") -> str:
+    from worker.cli import display
+    from worker.replay.report import render
 
+    details = {"Online: each row predicted, then learned": display.scores(online.models, "total")}
+    if tested:
+        details[f"Test: {tested.rows:,} rows, predicted without learning"] = display.scores(tested.models, "total")
+    return render(file.name, display.task_name(config), online, curves, display.comparison(online, tested), details)
+
+
+@contextmanager
+def _draft(option: str, path: Path | None, in_use: list[Path | None]) -> Iterator[TextIO | None]:
+    """An output file, written aside so that a run that fails leaves an earlier result as it was."""
     if path is None:
         yield None
         return
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
-        raise PrequentError(f"--predictions would overwrite {path}, which is being read. Choose another file.")
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in in_use):
+        raise PrequentError(f"{option} would overwrite {path}, which this run uses. Choose another file.")
     try:
-        # Written aside, so that a run that fails leaves an earlier result as it was.
-        with tempfile.TemporaryFile("w+", newline="", encoding="utf-8") as draft:
+        with tempfile.TemporaryFile("w+", newline="", encoding="utf-8", errors="replace") as draft:
             path.open("a").close()
-            yield PredictionsFile(draft)
+            yield draft
             draft.seek(0)
             with path.open("w", newline="", encoding="utf-8") as file:
                 shutil.copyfileobj(draft, file)

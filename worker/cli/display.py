@@ -1,12 +1,22 @@
 """Reports for people to read. Users' names and labels are shown as text, never as markup."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.filesize import decimal
+from rich.table import Column, Table
 
-from schemas.outputs import Report, Scores
+from schemas.config import Config
+from schemas.outputs import Baseline, Report, Scores
+
+if TYPE_CHECKING:
+    from worker.replay.backtest import Pass
+
+Grid = list[list[str]]
+"""A heading, then rows."""
 
 _MEASURES = {
     "binary": ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "kappa", "log_loss", "roc_auc", "pr_auc"),
@@ -20,16 +30,52 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+def table(grid: Grid) -> Table:
+    """Cells fold, since a narrow terminal would otherwise cut figures short."""
+    columns = (Column(name, justify="right" if at else "left", overflow="fold") for at, name in enumerate(grid[0]))
+    shown = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in grid[1:]:
+        shown.add_row(*row)
+    return shown
+
+
 def scores_table(reports: Sequence[Report], window: str) -> Table:
     """A column for each model and baseline. `window` is "rolling" or "total"."""
-    predictors = [(report.model, report) for report in reports]
-    columns = [*predictors, *((name.replace("_", " "), each) for name, each in reports[0].baselines.items())]
-    table = Table(window, box=box.SIMPLE_HEAD)
-    for name, _ in columns:
-        table.add_column(name, justify="right")
-    for measure in _MEASURES[reports[0].task]:
-        table.add_row(_name(measure), *(_figure(getattr(each, window), measure) for _, each in columns))
-    return table
+    return table([list(row) for row in zip(*scores(reports, window), strict=True)])
+
+
+def scores(reports: Sequence[Report], window: str, measures: Sequence[str] = ()) -> Grid:
+    """A row for each model and baseline, with every measure of the task unless some are named."""
+    measures = measures or _MEASURES[reports[0].task]
+    predictors: list[tuple[str, Report | Baseline]] = [(report.model, report) for report in reports]
+    predictors += [(name.replace("_", " "), each) for name, each in reports[0].baselines.items()]
+    rows = [[name, *(_figure(getattr(each, window), measure) for measure in measures)] for name, each in predictors]
+    return [[window, *map(_name, measures)], *rows]
+
+
+def comparison(online: "Pass", tested: "Pass | None") -> Grid:
+    """A row for each model and baseline: its scores in both settings, its size and its speed."""
+    measures = ("mae", "rmse") if online.models[0].task == "regression" else ("accuracy", "log_loss")
+    grid = [["model"], *(row[:1] for row in scores(online.models, "total")[1:])]
+
+    def extend(heading: list[str], rows: Grid) -> None:
+        for row, cells in zip_longest(grid, [heading, *rows], fillvalue=["-"] * len(heading)):
+            row += cells
+
+    for setting, result in (("online", online), ("test", tested)):
+        if result:
+            names, *rows = (row[1:] for row in scores(result.models, "total", measures))
+            extend([f"{setting}\n{name}" for name in names], rows)
+    costs = [
+        [decimal(each.model_bytes), _rate(online.rows, online.model_seconds[each.model])] for each in online.models
+    ]
+    extend(["size", "events\na second"], costs)
+    return grid
+
+
+def task_name(config: Config) -> str:
+    positive = config.labels.positive
+    return config.task if positive is None else f"binary, with {positive!r} as the positive class"
 
 
 def counts_line(report: Report) -> str:
@@ -52,3 +98,7 @@ def _name(measure: str) -> str:
 def _figure(scores: Scores, measure: str) -> str:
     value = getattr(scores, measure)
     return "-" if value is None else f"{value:.5g}" if measure in ("mae", "rmse") else f"{value:.4f}"
+
+
+def _rate(events: int, seconds: float) -> str:
+    return f"{float(f'{events / seconds:.3g}'):,.0f}" if seconds else "-"

@@ -1,6 +1,8 @@
 """The engine on a file, with no Kafka."""
 
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from worker.engine.join import NEVER
 from worker.engine.merge import Records
 from worker.engine.partition import Output, Partition
 from worker.engine.reports import add_reports, reports_of
+from worker.replay.curves import Curves
 from worker.replay.records import Sent, slices
 from worker.replay.timeline import TimedRows, Timeline
 from worker.state.disk import SqliteDisk
@@ -27,6 +30,16 @@ class Predicted(NamedTuple):
     scores: list[float | None]
 
 
+class Pass(NamedTuple):
+    """The result of playing one file."""
+
+    rows: int
+    seconds: float
+    models: list[Report]
+    model_seconds: dict[str, float]
+    """The CPU time that each model took to predict and learn."""
+
+
 class Backtest:
     def __init__(self, config: Config, timeline: Timeline, partitions: int) -> None:
         join = replace(config.join, timeout=config.join.timeout or f"{timeline.longest_wait_ms}ms", repartition=False)
@@ -35,19 +48,27 @@ class Backtest:
         self._partitions = [Partition(self._config, number, SqliteDisk(None)) for number in range(partitions)]
         for partition in self._partitions:
             partition.rows.budget_bytes = config.storage.memory_megabytes * 1e6 / partitions
+            partition.panel.watch = self._timed
+        for member in self._partitions[0].panel.members:
+            member.model.compile()  # So that it is not charged to the model's first rows.
         self._start_ms = 0
+        self.model_seconds = dict.fromkeys(config.models, 0.0)
+        self.curves: Curves | None = None
+        """If set, it follows the scores as the rows are played."""
         self.first_dead_letters: dict[str, DeadLetter] = {}
         """By reason. The offset is the row's place in the stream."""
 
     def test_on(self, timeline: Timeline) -> None:
         """After `finish`: make `run` play other rows, which the final models predict and do not learn."""
         self._timeline, self.first_dead_letters = timeline, {}
+        self.model_seconds, self.curves = dict.fromkeys(self.model_seconds, 0.0), None
         self._start_ms = max(each.merger.now_ms + (each.merger.save().origin_ms or 0) for each in self._partitions)
         for partition in self._partitions:
             partition.panel.freeze()
 
     def run(self) -> Iterator[Predicted]:
-        for rows, events, labels in slices(self._timeline, self._config, len(self._partitions), BLOCK_ROWS):
+        finely = self.curves is not None
+        for rows, events, labels in slices(self._timeline, self._config, len(self._partitions), BLOCK_ROWS, finely):
             predictions, scores = np.full((2, len(events.keys)), None, object)
             for partition in self._partitions:
                 for backlog, sent in zip(partition.merger.inputs, (events, labels), strict=True):
@@ -56,12 +77,25 @@ class Backtest:
                 for output in self._drain(partition):
                     places = output.predictions.offsets - (events.positions[0] if rows else 0)
                     predictions[places], scores[places] = output.predictions.labels, output.predictions.scores
+            self._trace()
             if rows:
                 yield Predicted(rows, predictions.tolist(), scores.tolist())
 
     def finish(self) -> list[Report]:
         """Fire the remaining time-outs. Return a report for each model, over all partitions."""
-        return [add_reports(of_model) for of_model in zip(*map(self._finish, self._partitions), strict=True)]
+        reports = [add_reports(of_model) for of_model in zip(*map(self._finish, self._partitions), strict=True)]
+        self._trace()
+        return reports
+
+    def _trace(self) -> None:
+        if self.curves:
+            self.curves.note([partition.panel for partition in self._partitions])
+
+    @contextmanager
+    def _timed(self, model: str) -> Iterator[None]:
+        started = time.thread_time()
+        yield
+        self.model_seconds[model] += time.thread_time() - started
 
     def _drain(self, partition: Partition) -> Iterator[Output]:
         while output := partition.step(NEVER):

@@ -37,9 +37,11 @@ class Slice(NamedTuple):
     labels: Sent
 
 
-def slices(timeline: Timeline, config: Config, partitions: int, most_rows: int) -> Iterator[Slice]:
+def slices(
+    timeline: Timeline, config: Config, partitions: int, most_rows: int, finely: bool = False
+) -> Iterator[Slice]:
     nothing = waiting = Sent(*(np.empty(0, kind) for kind in (object, object, int, int, int)))
-    for rows in timeline.blocks(most_rows):
+    for rows in timeline.blocks(most_rows, finely):
         keys = _keys(rows)
         values = _encode(config.features, rows.ids, config.features.values, rows.features)
         events = Sent(_objects(keys), values, rows.positions, rows.times, partitions_of(keys, partitions))

@@ -49,11 +49,13 @@ class Timeline:
             return int(max(times.max(initial=0) for times in self._schedule))
         return sum(len(block.labels) for block in self._source()) + self.longest_wait_ms
 
-    def blocks(self, most_rows: int) -> Iterator[TimedRows]:
+    def blocks(self, most_rows: int, finely: bool = False) -> Iterator[TimedRows]:
+        """`finely` keeps each block within a fiftieth of the rows before it, which is enough to draw a curve."""
         done = 0
         for ids, features, labels in self._columns():
-            for start in range(0, len(ids), most_rows):
-                part = slice(start, start + most_rows)
+            part = slice(0, 0)
+            while part.stop < len(ids):
+                part = slice(part.stop, part.stop + (min(most_rows, done // 50 + 1) if finely else most_rows))
                 positions = np.arange(done, done := done + len(ids[part]))
                 times, arrivals = positions, positions + self.longest_wait_ms
                 if self._schedule:
