@@ -109,7 +109,7 @@ class DeadLetters(Struct, frozen=True):
 
 
 class Storage(Struct, frozen=True):
-    memory_megabytes: Annotated[float, Meta(gt=0)] = 128
+    memory_megabytes: Annotated[float, Meta(gt=0)] = 64
     directory: str | None = None
 
 

@@ -50,7 +50,7 @@ def test_old_state_leaves_the_topic_and_a_model_of_many_megabytes_is_restored_fr
 
     def first_keys_are_gone():
         """Writes keep segments rolling, and the cleaner leaves the active one alone."""
-        job.send_rows([ROWS[at := next(sent)]], start, delay_ms=0, first_id=at)
+        job.send_rows([ROWS[at := next(sent)] | {"label": None}], start, delay_ms=0, first_id=at)
         job.forget("state")
         return not any(
             message.key() in first_keys and message.key().startswith(b"segment") for message in job.read_all("state")

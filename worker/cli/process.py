@@ -1,6 +1,8 @@
 """Setting up the process for a command that runs the engine."""
 
+import ctypes
 import gc
+import platform
 import signal
 import sys
 import threading
@@ -8,6 +10,8 @@ from typing import Any
 
 import structlog
 from numba.core import event
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def start(log_level: str = "info") -> None:
@@ -21,6 +25,10 @@ def start(log_level: str = "info") -> None:
     # Batches allocate many short-lived objects with no cycles, and collecting after every 700 would walk them often.
     gc.freeze()
     gc.set_threshold(500_000, 10, 10)
+    if platform.libc_ver()[0] == "glibc":
+        # Left to itself, it learns to put large arrays on the heap, where they leave holes when they are outgrown.
+        for parameter, value in ((_M_MMAP_THRESHOLD, 2 << 20), (_M_TRIM_THRESHOLD, 32 << 20)):
+            ctypes.CDLL(None).mallopt(parameter, value)
 
 
 def stop_on_signals() -> threading.Event:

@@ -26,6 +26,7 @@ _CONSUMER_DEFAULTS = {
     "fetch.wait.max.ms": 100,
     "topic.metadata.refresh.interval.ms": 10_000,
     "fetch.queue.backoff.ms": 10,
+    "queued.max.messages.kbytes": 16_384,
 }
 _CONSUMER_FIXED = {
     "enable.auto.commit": False,

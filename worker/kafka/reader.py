@@ -27,7 +27,7 @@ from worker.kafka.offsets import request_offsets
 PROBE_EVERY_S = 0.5
 FRESH_S = 3.0
 """An input counts as drained for this long after the request that showed where it ends."""
-BACKLOG_BYTES = 96 * 1024 * 1024
+BACKLOG_BYTES = 64 * 1024 * 1024
 """Shared by all inputs. One that is held back with more than its share is paused."""
 
 _RECORD_OVERHEAD_BYTES = 120
