@@ -20,6 +20,7 @@ MAX_WINDOW_ROWS = 1_000_000
 
 _TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{0,230}$")]
 _Path = Annotated[str, Meta(min_length=1)]
+_Share = Annotated[float, Meta(gt=0, lt=1)]
 
 
 class Input(Struct, frozen=True):
@@ -100,6 +101,27 @@ class Metrics(Struct, frozen=True):
         return duration_ms(self.interval, "metrics.interval")
 
 
+class Decisions(Struct, frozen=True):
+    drift: bool = True
+    promote: bool = False
+    await_corrections: bool = False
+    class_weights: dict[str, Annotated[float, Meta(ge=1e-6, le=1e6)]] = field(default_factory=dict)
+    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
+    precision: _Share | None = None
+    recall: _Share | None = None
+    alert_rate: _Share | None = None
+    memory: Annotated[int, Meta(ge=1000, le=10**12)] = 50_000
+
+    def __post_init__(self) -> None:
+        if [self.precision, self.recall, self.alert_rate].count(None) < 2:
+            raise PrequentError("decisions.precision, recall and alert_rate exclude each other. Keep one.")
+
+    @property
+    def target(self) -> tuple[str, float] | None:
+        levels = {"precision": self.precision, "recall": self.recall, "alert_rate": self.alert_rate}
+        return next(((name, level) for name, level in levels.items() if level), None)
+
+
 class Predictions(Struct, frozen=True):
     format: FormatName | None = None
 
@@ -126,6 +148,7 @@ class Config(Struct, frozen=True):
     labels: Labels = Labels()
     join: Join = Join()
     metrics: Metrics = Metrics()
+    decisions: Decisions = Decisions()
     predictions: Predictions = Predictions()
     dead_letters: DeadLetters = DeadLetters()
     storage: Storage = Storage()
@@ -136,6 +159,11 @@ class Config(Struct, frozen=True):
             raise PrequentError("labels.constant needs join.default_label: the label of an event that gets no record.")
         if self.labels.positive is not None and self.task != "binary":
             raise PrequentError('labels.positive applies only to task = "binary".')
+        if self.task != "binary" and (self.decisions.target or self.decisions.threshold is not None):
+            name = self.decisions.target[0] if self.decisions.target else "threshold"
+            raise PrequentError(f'decisions.{name} applies only to task = "binary".')
+        if self.task == "regression" and self.decisions.class_weights:
+            raise PrequentError("decisions.class_weights does not apply to regression. Use labels.weight.")
         _ = self.start_at
 
     @property

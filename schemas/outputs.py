@@ -125,6 +125,8 @@ class Report(Struct, kw_only=True, tag_field="kind", tag="report"):
     classes_over_budget: int
     publishing: bool = True
     """Whether this model's predictions are the ones that are published."""
+    threshold: float | None = None
+    """In a binary task, the score above which this model now decides positive. Null in a sum over unequal ones."""
     lag: int = 0
     """Input records that are known to exist and are not merged yet."""
     dead_letters: dict[str, int] = {}

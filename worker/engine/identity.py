@@ -22,6 +22,8 @@ def identity_of(config: Config) -> Table:
         "features": config.features,
         "labels": config.labels,
         "metrics": config.metrics,
+        "join": config.join,
+        "decisions": config.decisions,
         "models": {
             name: settings_of(choose_learner(name, table, config.task)) for name, table in config.models.items()
         },

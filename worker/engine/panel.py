@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,12 +13,18 @@ from learners.metrics.baselines import Baselines
 from learners.metrics.scoreboard import Scoreboard
 from learners.model import Model
 from learners.notes import Notebook
-from learners.steps import PREDICT, STEP
-from schemas.config import Config
+from learners.steps import MEMO_PREDICTION, MEMO_SCORE, PREDICT, STEP
+from schemas.config import Config, Decisions
+from schemas.errors import PrequentError
 from worker.engine.choice import check_retunable, choose_learner, settings_of
+from worker.engine.class_weights import Weights, by_number, configured_weights, unweigh, weigh
+from worker.engine.classes import Classes
 from worker.engine.columns import Columns
+from worker.engine.judge import Finding, Judge, Ruling
+from worker.engine.presence import Presence
 from worker.engine.rows import Rows
 from worker.engine.stored import StoredModel, StoredPanel
+from worker.engine.verdicts import on_arrival, on_expiry
 
 _BASELINES = "baselines"
 
@@ -40,9 +47,14 @@ class Member:
         return f"notes/{self.id}"
 
 
-class Panel:
-    """The first member is the one whose predictions are published."""
+class Published(NamedTuple):
+    memos: Array
+    models: list[str]
+    """Whose each memo is."""
+    findings: list[Finding]
 
+
+class Panel:
     def __init__(self, task: str, rows: Rows) -> None:
         self.members: list[Member] = []
         self.baselines = Baselines(task)
@@ -52,10 +64,24 @@ class Panel:
         rows.add_part(_BASELINES, np.float64)
         self._window: tuple[int | None, int | None] = (None, None)
         self._last_id = 0
+        self.presence = Presence()
+        self.judge = Judge(task, [], Decisions(), None)
+        self._class_weights: Weights = {}
+        self._final_after_ms: int | None = None
+        """A row's life, where the judge waits for the end of it."""
+
+    @property
+    def publisher(self) -> Member:
+        return self.members[self.judge.champion]
+
+    def threshold_of(self, member: Member) -> float | None:
+        threshold = self.judge.threshold_of(member.name)
+        return 0.5 if threshold is None and self._task == "binary" else threshold
 
     def configure(self, config: Config, now_ms: int) -> None:
         """Add and retune models until they are the configured ones. A new one has no memos in older rows."""
         window, known = config.metrics.window_size, {member.name: member for member in self.members}
+        self._reweigh(config, [name for name in config.models if name in known and known[name].model.learned])
         self.members = []
         for name, table in config.models.items():
             learner = choose_learner(name, table, self._task)
@@ -70,15 +96,25 @@ class Panel:
                 self._last_id += 1
                 self._add(Member(self._last_id, name, Model(learner, self._task), Scoreboard(self._task, *window)))
         self._window = window
+        decisions, earlier = config.decisions, self.judge.save()
+        waits = decisions.await_corrections or config.join.default_label is not None
+        self._final_after_ms, threshold = config.join.life_ms if waits else None, decisions.threshold
+        if threshold is None and self._task == "binary" and self._class_weights:
+            negative, positive = by_number(self._class_weights, self._task, ()).tolist()
+            threshold = negative / (negative + positive)
+        self.judge = Judge(self._task, list(config.models), decisions, threshold)
+        if earlier.names:
+            self.judge.take_over(earlier)
 
     def freeze(self) -> None:
         """Stop learning, and score from nothing."""
+        self.judge.frozen = True
         for member in self.members:
             member.model.retune(replace(member.model.learner, learn=False))
             member.scoreboard = Scoreboard(self._task, *self._window)
 
-    def run(self, steps: Array, columns: Columns, classes: int, new_rows: int) -> Array:
-        """Take the steps through every model, and return the publisher's memos of the predicted rows."""
+    def run(self, steps: Array, columns: Columns, classes: Classes, new_rows: int, alive_from: int) -> Published:
+        """Take the steps through every model. The rows before `alive_from` have expired by the end of them."""
         places = self._rows.places(steps["row"])
         memos, notebooks = self._teach(steps, places, columns, classes)
         predicted, parts = np.zeros(new_rows, np.int64), self._rows.parts
@@ -89,16 +125,28 @@ class Panel:
             lengths = np.zeros_like(predicted)
             lengths[predicted > 0], notes = notebook.written()
             parts[name].extend(lengths, notes)
-        self._score(steps, places, classes)
-        return memos[self.members[0].memos]
+        champions, thresholds, findings = self._review(steps, places, columns, alive_from)
+        for member, threshold in zip(self.members, thresholds, strict=False):
+            table, stored = memos[member.memos], parts[member.memos].rows.items
+            table[:, MEMO_PREDICTION] = np.where(
+                np.isnan(table[:, MEMO_SCORE]), np.nan, table[:, MEMO_SCORE] > threshold
+            )
+            stored[len(stored) - table.size :] = table.ravel()
+        self._score(steps, places, len(classes))
+        if champions is None:
+            table = memos[self.publisher.memos]
+            return Published(table, [self.publisher.name] * len(table), findings)
+        table = np.array([memos[member.memos] for member in self.members])[champions, np.arange(len(champions))]
+        return Published(table, [self.members[number].name for number in champions], findings)
 
-    def replay(self, steps: Array, columns: Columns, classes: int) -> None:
+    def replay(self, steps: Array, columns: Columns, classes: Classes, alive_from: int) -> None:
         """Repeat stored steps. Their rows already have the memos that were published, so nothing is predicted."""
-        steps = steps[steps["kind"] != PREDICT]
-        self._rows.borrow(steps["row"])
-        places = self._rows.places(steps["row"])
-        self._teach(steps, places, columns, classes)
-        self._score(steps, places, classes)
+        expired = np.arange(self._rows.first, self._rows.first if self._final_after_ms is None else alive_from)
+        self._rows.borrow(np.concatenate([steps["row"], expired]))
+        places, taught = self._rows.places(steps["row"]), steps["kind"] != PREDICT
+        self._teach(steps[taught], places[taught], columns, classes)
+        self._review(steps, places, columns, alive_from)
+        self._score(steps, places, len(classes))
         self._rows.give_back()
 
     def save(self) -> StoredPanel:
@@ -106,7 +154,9 @@ class Panel:
             StoredModel(each.id, each.name, settings_of(each.model.learner), each.model.save(), each.scoreboard.save())
             for each in self.members
         ]
-        return StoredPanel(self._window, self.baselines.save(), models, self._last_id)
+        judging = self.judge.save(), self._class_weights, self._final_after_ms
+        presence = self.presence.events, self.presence.sightings
+        return StoredPanel(self._window, self.baselines.save(), models, self._last_id, *judging, presence)
 
     def load(self, stored: StoredPanel, config: Config) -> None:
         """A model that is no longer configured is left behind, since its learner may not be at hand."""
@@ -118,6 +168,22 @@ class Panel:
             model.load(each.model)
             scoreboard.load(each.scoreboard)
             self._add(Member(each.id, each.name, model, scoreboard))
+        self._class_weights, self._final_after_ms = stored.class_weights, stored.final_after_ms
+        self.presence, judge = Presence(*stored.presence), stored.judge
+        if self.members:
+            self.judge = Judge(self._task, [each.name for each in self.members], judge.settings, judge.threshold)
+            self.judge.take_over(judge)
+
+    def _reweigh(self, config: Config, trained: list[str]) -> None:
+        weights = configured_weights(config)
+        if trained and weights != self._class_weights:
+            raise PrequentError(
+                f"decisions.class_weights is {weights}, but models.{trained[0]} was trained with "
+                f"{self._class_weights}. Put that back, or give the model another name to start it from nothing."
+            )
+        self._class_weights = weights
+        if weights:
+            unweigh(np.zeros((0, 0)), np.zeros(0))  # Compiles it.
 
     def _add(self, member: Member) -> None:
         self.members.append(member)
@@ -125,17 +191,26 @@ class Panel:
             self._rows.add_part(name, np.float64)
 
     def _teach(
-        self, steps: Array, places: Array, columns: Columns, classes: int
+        self, steps: Array, places: Array, columns: Columns, classes: Classes
     ) -> tuple[dict[str, Array], dict[str, Notebook]]:
         parts, by_place = self._rows.parts, steps.view(np.uint8).copy().view(STEP)
         by_place["row"] = places
+        weights = by_number(self._class_weights, self._task, classes.spellings) if self._class_weights else None
+        if weights is not None:
+            weigh(by_place, weights)
         notebooks = {each.notes: Notebook(by_place, parts[each.notes].rows) for each in self.members}
-        arguments = (by_place, parts["features"].rows, 0, columns.is_text, classes)
-        memos = {}
-        for each in self.members:
-            with self.watch(each.name):
-                memos[each.memos] = each.model.run(*arguments, notebooks[each.notes], columns.name)
+        arguments = (by_place, parts["features"].rows, 0, columns.is_text, len(classes))
+        memos = {each.memos: each.model.run(*arguments, notebooks[each.notes], columns.name) for each in self.members}
+        if weights is not None:
+            for table in memos.values():
+                unweigh(table, weights)
         return memos | {_BASELINES: self.baselines.run(steps)}, notebooks
+
+    def _review(self, steps: Array, places: Array, columns: Columns, alive_from: int) -> Ruling:
+        rows, life_ms = self._rows, self._final_after_ms
+        self.presence.note(steps, places, rows.parts["features"].rows, len(columns))
+        verdicts = on_arrival(steps, places) if life_ms is None else on_expiry(steps, rows, alive_from, life_ms)
+        return self.judge.rule(steps, places, verdicts, [rows.parts[each.memos].rows for each in self.members])
 
     def _score(self, steps: Array, places: Array, classes: int) -> None:
         parts = self._rows.parts

@@ -8,20 +8,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from learners.compiled import Array
-from learners.steps import MEMO_LEARNED, MEMO_PREDICTION, MEMO_SCORE
+from learners.steps import ASSUME, LEARN, MEMO_LEARNED, MEMO_PREDICTION, MEMO_SCORE
 from schemas.config import Config, Label
 from schemas.errors import BadRecordError
 from schemas.events import EventDecoder, Faults, LabelDecoder
-from schemas.outputs import DeadLetter
+from schemas.outputs import DeadLetter, Notice
 from worker.engine.choice import import_learners
 from worker.engine.classes import Classes, with_nulls
 from worker.engine.columns import Columns
 from worker.engine.guard import Guard, GuardState
 from worker.engine.identity import check_unchanged, identity_of
 from worker.engine.join import ACCEPTED, BAD, CONFLICT, MOST_TIMEOUTS, Batch, Join
+from worker.engine.judge import Finding
 from worker.engine.letters import Letters
 from worker.engine.merge import FEATURES, LABELS, SIDES, Backlog, Merged, Merger, Records
-from worker.engine.panel import Panel
+from worker.engine.panel import Panel, Published
 from worker.engine.rekeying import Router, Unbundler
 from worker.engine.rows import Rows
 from worker.engine.shelf import Disk
@@ -40,7 +41,7 @@ _CONFLICT = BadRecordError("conflict", "an event with this id and other features
 class Predictions(NamedTuple):
     """Columns, with an entry for each new event."""
 
-    model: str
+    models: list[str]
     keys: list[bytes | None]
     ids: list[Any]
     partitions: Array
@@ -58,6 +59,7 @@ class Output(NamedTuple):
     """How many were merged."""
     segment: Segment
     """Shares memory with the partition: encode it before the next step."""
+    notices: list[Notice]
 
 
 class Partition:
@@ -75,6 +77,7 @@ class Partition:
         self._decode_events, self._decode_labels = EventDecoder(config.features), LabelDecoder(config.labels)
         self._letters, self._identity = Letters(config, number, self.rows), identity_of(config)
         self._stored_identity = snapshot.settings if snapshot else {}
+        self._publisher: str | None = None
         if snapshot:
             check_unchanged(snapshot.settings, self._identity)
             self._load_checkpoint(snapshot.checkpoint)
@@ -113,10 +116,12 @@ class Partition:
             return None
         batch, ids, faults = self._decode(merged)
         self._doubt(merged)
-        first_new = self.rows.end
+        first_new, handover = self.rows.end, self._handover()
         joined = self.join.run(merged, batch)
         new_rows = self.rows.end - first_new
-        memos = self.panel.run(joined.steps, self.columns, len(self.classes), new_rows)
+        published = self.panel.run(joined.steps, self.columns, self.classes, new_rows, self.join["alive_from"])
+        notices = [self._notice(finding, joined.steps) for finding in handover + published.findings]
+        self._publisher = self.panel.publisher.name
 
         verdicts = [batch.verdicts[merged.sides == side] for side in SIDES]
         faults[FEATURES].update(dict.fromkeys(np.flatnonzero(verdicts[FEATURES] == CONFLICT).tolist(), _CONFLICT))
@@ -124,11 +129,11 @@ class Partition:
             self.guards[side].note(len(verdicts[side]), faults[side])
         self._letters.keep_early(merged.inputs[LABELS], verdicts[LABELS], joined.steps, new_rows)
         dead_letters = self._letters.of_batch(merged, faults, joined)
-        predictions = self._predictions(merged.inputs[FEATURES], ids, verdicts[FEATURES] == ACCEPTED, memos)
+        predictions = self._predictions(merged.inputs[FEATURES], ids, verdicts[FEATURES] == ACCEPTED, published)
         segment = Segment(first_new, new_rows, self.rows.newest(new_rows), joined.steps, self._checkpoint(whole=False))
         self.rows.give_back(joined.steps)
         self.rows.expire_before(self.join["alive_from"])
-        return Output(predictions, dead_letters, len(merged.sides), segment)
+        return Output(predictions, dead_letters, len(merged.sides), segment, notices)
 
     def snapshot(self) -> Snapshot:
         """Shares memory with the partition: encode it before the next step."""
@@ -145,7 +150,9 @@ class Partition:
         self.rows.restore(segment.first_row, segment.rows, segment.parts, steps)
         if segment.checkpoint:
             self._load_checkpoint(segment.checkpoint)
-            self.panel.replay(segment.steps, self.columns, len(self.classes))
+            self.panel.replay(segment.steps, self.columns, self.classes, self.join["alive_from"])
+            # A replay without a model that has been removed since could end another way.
+            self.panel.judge.crown(self._publisher)
         self.rows.expire_before(self.join["alive_from"])
         self.rows.spill()
 
@@ -205,11 +212,32 @@ class Partition:
         """Give no default label to the rows admitted up to then, or shortly after."""
         self.join.doubt(time_ms + min(DOUBT_MARGIN_MS, self.config.join.timeout_ms) + 1)
 
-    def _predictions(self, events: Records, ids: Sequence[Any], new: Array, memos: Array) -> Predictions:
+    def _handover(self) -> list[Finding]:
+        """A change of publisher that the configuration has made."""
+        name = self.panel.publisher.name
+        return (
+            []
+            if self._publisher in (None, name)
+            else [Finding(0, self.join["now"], "promotion", name, self._publisher)]
+        )
+
+    def _notice(self, finding: Finding, steps: Array) -> Notice:
+        origin_ms, later = self.merger.save().origin_ms, steps["kind"][finding.steps_before :]
+        return Notice(
+            event=finding.event,
+            partition=self.number,
+            model=finding.model,
+            previous_model=finding.previous_model,
+            stream_time_ms=None if origin_ms is None else origin_ms + finding.time_ms,
+            labelled=self.join["labelled"] - int(np.isin(later, (LEARN, ASSUME)).sum()),
+        )
+
+    def _predictions(self, events: Records, ids: Sequence[Any], new: Array, published: Published) -> Predictions:
+        memos = published.memos
         wanted, regression, scores = new.tolist(), self.config.task == "regression", with_nulls(memos[:, MEMO_SCORE])
         nothing: list[float | None] = [None] * len(memos)
         return Predictions(
-            model=self.panel.members[0].name,
+            models=published.models,
             keys=list(compress(events.keys, wanted)),
             ids=list(compress(ids, wanted)),
             partitions=np.full(len(memos), self.number) if events.partitions is None else events.partitions[new],
@@ -230,6 +258,7 @@ class Partition:
             guards=(self.guards[FEATURES].state, self.guards[LABELS].state),
             columns=self.columns.names(0 if whole else self._stored_columns),
             classes=spellings if whole or spellings != self._stored_classes else None,
+            publisher=self._publisher,
         )
         self.stored_offsets, self._stored_columns, self._stored_classes = self._offsets, len(self.columns), spellings
         return checkpoint
@@ -238,7 +267,7 @@ class Partition:
         self.merger.load(checkpoint.merge)
         if self.router and checkpoint.router:
             self.router.merger.load(checkpoint.router)
-        self.supply = checkpoint.supply
+        self.supply, self._publisher = checkpoint.supply, checkpoint.publisher
         self.join.load(checkpoint.join)
         self.guards[FEATURES].state, self.guards[LABELS].state = checkpoint.guards
         self.columns.restore(checkpoint.columns)

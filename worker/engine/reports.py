@@ -39,8 +39,9 @@ def reports_of(partition: Partition, window_end_ms: int | None = None) -> list[R
         "repaired_timestamps": partition.timekeeper.save().repaired if partition.timekeeper else 0,
         "lost_records": partition.supply.lost_records,
     }
-    reports = []
-    for member in partition.panel.members:
+    panel, reports = partition.panel, []
+    vanished, changed_type = panel.presence.changes(partition.columns)
+    for member in panel.members:
         windows = zip(member.scoreboard.rolling(window_end_ms or clock.now_ms), member.scoreboard.total(), strict=True)
         own, *baselines = (Baseline(*(_scores(task, counts, labels) for counts in pair)) for pair in windows)
         reports.append(
@@ -55,14 +56,15 @@ def reports_of(partition: Partition, window_end_ms: int | None = None) -> list[R
                 pending=partition.pending,
                 rolling=own.rolling,
                 total=own.total,
-                baselines=dict(zip(partition.panel.baselines.names, baselines, strict=True)),
+                baselines=dict(zip(panel.baselines.names, baselines, strict=True)),
                 **_joining(counters, join["delay_sum_ms"], join["delay_max_ms"]),
                 model_bytes=member.model.size_bytes,
                 features_over_budget=member.model.columns_over_budget,
                 classes_over_budget=member.model.classes_over_budget,
-                publishing=member is partition.panel.members[0],
+                publishing=member is panel.publisher,
+                threshold=panel.threshold_of(member),
                 dead_letters=dead_letters,
-                features=FeatureChanges(never_seen=member.model.unmet_names),
+                features=FeatureChanges(vanished, changed_type, member.model.unmet_names),
             )
         )
     return reports
@@ -90,6 +92,7 @@ def add_reports(reports: Sequence[Report]) -> Report:
         **_joining(counters, sum(delay.sum_ms for delay in delays), max(delay.max_ms or 0 for delay in delays)),
         dead_letters=dict(sum((Counter(report.dead_letters) for report in reports), Counter[str]()).most_common()),
         publishing=any(report.publishing for report in reports),
+        threshold=first.threshold if all(report.threshold == first.threshold for report in reports) else None,
         features=FeatureChanges(
             sorted({name for report in reports for name in report.features.vanished}),
             sorted({name for report in reports for name in report.features.changed_type}),

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from schemas.config import Label
+from schemas.config import Decisions, Label
 from schemas.settings import Table
 from worker.engine.guard import GuardState
 from worker.engine.merge import MergeState
@@ -33,6 +33,8 @@ class Checkpoint(Struct):
     """In a segment the new ones, in a snapshot all."""
     classes: list[Label | None] | None
     """In a segment, only where they changed."""
+    publisher: str | None
+    """The model that readers know to be publishing."""
 
 
 class Segment(Struct):
@@ -55,11 +57,24 @@ class StoredModel(Struct):
     scoreboard: Table
 
 
+class StoredJudge(Struct):
+    names: list[str]
+    settings: Decisions
+    threshold: float | None
+    window: Table
+    contest: Table
+    followers: dict[str, Table]
+
+
 class StoredPanel(Struct):
     window: tuple[int | None, int | None]
     baselines: Table
     models: list[StoredModel]
     last_id: int
+    judge: StoredJudge
+    class_weights: dict[str, float]
+    final_after_ms: int | None
+    presence: tuple[int, Any]
 
 
 class Snapshot(Struct):

@@ -70,6 +70,7 @@ class Owned:
         writes.state += self.journal.append(output.segment)
         writes.add_predictions(partition.config, output.predictions)
         writes.dead_letters += output.dead_letters
+        writes.notices += output.notices
         spent_s = time.monotonic() - started
         self._replay_s, self._unreported = self._replay_s + spent_s, True
         if output.records == self._step_records or spent_s > STEP_S:

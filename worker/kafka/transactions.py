@@ -13,7 +13,7 @@ from confluent_kafka import KafkaException, Producer, TopicPartition
 from learners.compiled import Array
 from schemas.config import Config
 from schemas.formats import FORMATS
-from schemas.outputs import DeadLetter, Prediction, Report
+from schemas.outputs import DeadLetter, Notice, Prediction, Report
 from worker.engine.partition import Predictions
 from worker.kafka.clients import Clients, stop_if_refused
 from worker.state.journal import StateRecord
@@ -38,11 +38,12 @@ class Writes:
     bundles: list[tuple[int, bytes]] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     offsets: list[TopicPartition] = field(default_factory=list)
 
     def add_predictions(self, config: Config, made: Predictions) -> None:
         encode = FORMATS[config.predictions.format or config.features.format].encode
-        columns = (made.ids, made.labels, made.scores, repeat(made.model), made.learned, made.deviations)
+        columns = (made.ids, made.labels, made.scores, made.models, made.learned, made.deviations)
         self.predictions += map(encode, map(Prediction, *columns))
         self.keys += made.keys
         self.partitions.append(made.partitions)
@@ -101,6 +102,8 @@ class Transactions:
             fits = len(letter.key or b"") + len(letter.value or b"") <= DEAD_LETTER_BYTES
             topic, original = config.dead_letters_topic, (letter.value, letter.key) if fits else (None, None)
             producer.produce(topic, *original, letter.partition % self._counts[topic], headers=headers)
-        for report in share.reports:
-            topic, key = config.metrics_topic, f"{report.partition}/{report.model}".encode()
-            producer.produce(topic, msgspec.json.encode(report), key, share.partition % self._counts[topic])
+        topic = config.metrics_topic
+        keyed: list[tuple[str, Notice | Report]] = [(f"{each.model}/{each.event}", each) for each in share.notices]
+        for name, record in keyed + [(each.model, each) for each in share.reports]:
+            key = f"{record.partition}/{name}".encode()
+            producer.produce(topic, msgspec.json.encode(record), key, share.partition % self._counts[topic])
