@@ -1,11 +1,12 @@
 """What a partition concludes from its models' stored predictions: who publishes, at what threshold, and drift."""
 
+import functools
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from learners.arrays import Ragged, load, save
+from learners.arrays import Ragged, load, ragged, save
 from learners.compiled import Array
 from learners.metrics.contest import champions_over, open_contest
 from learners.metrics.drift import empty_window, find_drifts
@@ -13,6 +14,7 @@ from learners.metrics.losses import losses_of, scores_of
 from learners.metrics.threshold import Follower, start_following, thresholds_over
 from learners.steps import PREDICT
 from schemas.config import Decisions
+from worker.engine.class_weights import unweigh
 from worker.engine.stored import StoredJudge
 from worker.engine.verdicts import Verdicts
 
@@ -33,6 +35,16 @@ class Ruling(NamedTuple):
     findings: list[Finding]
 
 
+@functools.cache
+def compile_decisions() -> None:
+    """These kernels may first be needed long after a start, when a consumer group would have to wait for them."""
+    nothing, nowhere = np.zeros(0), np.zeros(0, np.int64)
+    losses_of("multiclass", ragged(nowhere, nothing), nowhere, nothing)
+    champions_over(open_contest(1, 0, bounded=True), np.zeros((1, 0)))
+    thresholds_over(start_following("recall", 0.5, 1, 0.5), nothing, nothing)
+    unweigh(np.zeros((0, 0)), nothing)
+
+
 class Judge:
     def __init__(self, task: str, names: Sequence[str], settings: Decisions, threshold: float | None) -> None:
         """`threshold` is the fixed one, or the one from which a target is followed."""
@@ -44,11 +56,6 @@ class Judge:
         if target := settings.target:
             start = 0.5 if threshold is None else threshold
             self._followers = {name: start_following(*target, settings.memory, start) for name in names}
-        # Compile what is configured now, and not while a consumer group waits.
-        if settings.promote:
-            champions_over(self._contest, np.zeros((len(names), 0)))
-        for follower in self._followers.values():
-            thresholds_over(follower, np.zeros(0), np.zeros(0))
 
     @property
     def champion(self) -> int:

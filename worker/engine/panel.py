@@ -20,7 +20,7 @@ from worker.engine.choice import check_retunable, choose_learner, settings_of
 from worker.engine.class_weights import Weights, by_number, configured_weights, unweigh, weigh
 from worker.engine.classes import Classes
 from worker.engine.columns import Columns
-from worker.engine.judge import Finding, Judge, Ruling
+from worker.engine.judge import Finding, Judge, Ruling, compile_decisions
 from worker.engine.presence import Presence
 from worker.engine.rows import Rows
 from worker.engine.stored import StoredModel, StoredPanel
@@ -56,6 +56,7 @@ class Published(NamedTuple):
 
 class Panel:
     def __init__(self, task: str, rows: Rows) -> None:
+        compile_decisions()
         self.members: list[Member] = []
         self.baselines = Baselines(task)
         self.watch: Callable[[str], AbstractContextManager[object]] = nullcontext
@@ -182,8 +183,6 @@ class Panel:
                 f"{self._class_weights}. Put that back, or give the model another name to start it from nothing."
             )
         self._class_weights = weights
-        if weights:
-            unweigh(np.zeros((0, 0)), np.zeros(0))  # Compiles it.
 
     def _add(self, member: Member) -> None:
         self.members.append(member)
