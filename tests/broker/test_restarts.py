@@ -1,6 +1,7 @@
 import os
 import signal
 
+import msgpack
 from confluent_kafka import Producer
 
 from tests.broker.deployment import an_hour_ago
@@ -94,6 +95,41 @@ def test_aborted_input_is_not_read_and_markers_hold_nothing_back(deploy):
         end()
     published = job.run_until(predicted=10)
     assert [published[number]["learned"] for number in range(10)] == [0, 0, 0, 1, 1, 1, 1, 1, 1, 1]
+
+
+def test_a_label_behind_an_open_transaction_holds_its_partition_s_time(deploy):
+    job, start = deploy(partitions=2, join={"timeout": "2s"}), an_hour_ago()
+    plain = Producer({"bootstrap.servers": job.address})
+    labeller = Producer(
+        {"bootstrap.servers": job.address, "transactional.id": job.name, "transaction.timeout.ms": 300_000}
+    )
+    labeller.init_transactions()
+    labeller.begin_transaction()
+    labeller.produce(job.labels_topic, msgpack.packb({"id": 0, "label": True}), partition=0, timestamp=start + 1)
+    for number in range(2):
+        plain.produce(
+            job.events_topic, msgpack.packb({"id": number, "features": {}}), partition=number, timestamp=start
+        )
+    plain.flush(), labeller.flush()
+    job.start()
+    job.wait_for(unlabelled=1)
+    labeller.commit_transaction()
+    job.wait(lambda: job.total("labelled") + job.total("unlabelled") == 2)
+    assert job.total("labelled") == 1
+
+
+def test_a_second_signal_ends_a_worker_that_waits_for_its_broker(deploy, own_kafka):
+    job = deploy(on=own_kafka.address, batch_records=10, kafka={"session.timeout.ms": 250_000})
+    job.send_rows(ROWS, an_hour_ago(), delay_ms=0)
+    worker = job.start()
+    job.wait(lambda: job.read("predictions"))
+    own_kafka.send_signal(signal.SIGSTOP)
+    try:
+        worker.popen.send_signal(signal.SIGTERM)
+        worker.popen.send_signal(signal.SIGINT)
+        assert "stopped without waiting for Kafka" in worker.failure()
+    finally:
+        own_kafka.send_signal(signal.SIGCONT)
 
 
 def test_time_stands_still_while_the_broker_is_unreachable(deploy, own_kafka):

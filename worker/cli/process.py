@@ -2,8 +2,11 @@
 
 import ctypes
 import gc
+import os
 import platform
+import select
 import signal
+import socket
 import sys
 import threading
 from typing import Any
@@ -11,6 +14,7 @@ from typing import Any
 import structlog
 from numba.core import event
 
+STOP_PATIENCE_S = 25
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -32,16 +36,25 @@ def start(log_level: str = "info") -> None:
 
 
 def stop_on_signals() -> threading.Event:
-    """The first SIGTERM or SIGINT asks for a clean stop. A second one ends the process at once."""
-    stop, signals = threading.Event(), (signal.SIGTERM, signal.SIGINT)
+    """SIGTERM or SIGINT asks for a clean stop. A second one, or a stop that takes too long, ends the process at once.
 
-    def on_signal(*_: object) -> None:
-        stop.set()
-        for each in signals:
-            signal.signal(each, signal.SIG_DFL)
+    A thread hears the signals, since Python's handlers do not run while the main thread waits for a broker.
+    """
+    stop, (heard, told) = threading.Event(), socket.socketpair()
 
-    for each in signals:
-        signal.signal(each, on_signal)
+    def listen() -> None:
+        with heard, told:
+            heard.recv(1)
+            stop.set()
+            select.select([heard], [], [], STOP_PATIENCE_S)
+            print("prequent: stopped without waiting for Kafka. What was not committed is done again.", file=sys.stderr)
+            os._exit(1)
+
+    told.setblocking(False)
+    signal.set_wakeup_fd(told.fileno())
+    for each in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(each, lambda *_: None)
+    threading.Thread(target=listen, daemon=True).start()
     return stop
 
 

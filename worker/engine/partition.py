@@ -210,7 +210,7 @@ class Partition:
 
     def doubt_until(self, time_ms: int) -> None:
         """Give no default label to the rows admitted up to then, or shortly after."""
-        self.join.doubt(time_ms + min(DOUBT_MARGIN_MS, self.config.join.timeout_ms) + 1)
+        self.join.doubt(time_ms + DOUBT_MARGIN_MS + 1)
 
     def _handover(self) -> list[Finding]:
         """A change of publisher that the configuration has made."""

@@ -54,6 +54,7 @@ class Holdings:
         """Forget what is in memory, and take the partition from the state topic again."""
         (self.running.pop(number, None) or self.restoring.pop(number)).close()
         self._unclaimed.add(number)
+        self._counted = False  # A topic may have been deleted, or made anew.
 
     @contextmanager
     def watching_disk(self, number: int) -> Iterator[None]:
@@ -85,7 +86,7 @@ class Holdings:
         return any(restoration.busy for restoration in self.restoring.values())
 
     def _count_partitions(self) -> bool:
-        """Once after each assignment. False while one input has been given more partitions and the other not yet."""
+        """False while one input has been given more partitions and the other not yet."""
         if not self._counted:
             self._uneven_since = self._uneven_since or time.monotonic()
             if counts := current_counts(self._config, self._clients, time.monotonic() - self._uneven_since):

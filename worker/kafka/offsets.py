@@ -1,6 +1,8 @@
 """Asking the brokers where partitions begin and end."""
 
-from collections.abc import Iterable, Sequence
+import math
+import time
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -38,3 +40,25 @@ def offsets_at(
     # The ends are taken first, so that a record written between the two requests is not passed over.
     ends = fetch(OffsetSpec.latest())
     return ends | {place: offset for place, offset in fetch(OffsetSpec.for_timestamp(point)).items() if offset >= 0}
+
+
+class EndProbe:
+    """Asks again and again where some partitions end, and never waits for the answer."""
+
+    def __init__(self, admin: AdminClient, isolation: IsolationLevel, every_s: float) -> None:
+        self._admin, self._isolation, self._every_s = admin, isolation, every_s
+        self.restart()
+
+    def restart(self) -> None:
+        self._open: dict[Place, Future[Any]] = {}
+        self._asked_at = -math.inf
+
+    def answers(self, places: Collection[Place]) -> list[tuple[Place, int, float]]:
+        """Those that have come since the last call: a place, its end, and when it was asked for."""
+        done = {place: self._open.pop(place) for place, future in list(self._open.items()) if future.done()}
+        answered = [place for place, future in done.items() if place in places and future.exception() is None]
+        found = [(place, done[place].result().offset, self._asked_at) for place in answered]
+        if places and not self._open and time.monotonic() - self._asked_at >= self._every_s:
+            self._asked_at = time.monotonic()
+            self._open = request_offsets(self._admin, places, OffsetSpec.latest(), self._isolation)
+        return found

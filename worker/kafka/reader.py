@@ -7,22 +7,19 @@ and a rebalance does not disturb the partitions that stay.
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import structlog
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka import OFFSET_BEGINNING, IsolationLevel, KafkaError, Message, TopicPartition
 
 from schemas.errors import PrequentError
 from worker.engine.merge import Backlog, Records
 from worker.engine.partition import Place
 from worker.kafka.clients import Clients, stop_if_refused
-from worker.kafka.offsets import request_offsets
+from worker.kafka.offsets import EndProbe
 
 PROBE_EVERY_S = 0.5
 FRESH_S = 3.0
@@ -41,6 +38,9 @@ class Input:
     """The furthest that the partition is known to reach."""
     probed_end: int = 0
     probed_at: float = -math.inf
+    written_end: int = 0
+    written_at: float = math.inf
+    """The oldest probe, of those that count uncommitted records too, whose end has not been read up to."""
     record_bytes: float = 0.0
     paused: bool = False
     lost: bool = False
@@ -56,19 +56,22 @@ class StateFeed:
 
 
 class Reader:
-    def __init__(self, clients: Clients) -> None:
+    def __init__(self, clients: Clients, hidden_s: float) -> None:
+        """Records may stay hidden behind a producer's open transaction for `hidden_s` before they count as lag."""
+        self._hidden_s = hidden_s
         self._admin, self._consumer = clients.admin, clients.consumer()
         self.behind = False
         """Whether the last poll left records in the queue."""
         self._sinks: dict[Place, Input | StateFeed] = {}
         self._watched: dict[Place, Input] = {}
-        self._probe: dict[Place, Future[Any]] = {}
-        self._probe_sent_at = -math.inf
+        self._committed_ends = EndProbe(clients.admin, IsolationLevel.READ_COMMITTED, PROBE_EVERY_S)
+        self._written_ends = EndProbe(clients.admin, IsolationLevel.READ_UNCOMMITTED, max(hidden_s / 4, PROBE_EVERY_S))
 
     def read_input(self, place: Place, backlog: Backlog) -> Input:
         sink = Input(backlog)
         self._open(place, backlog.read_to, sink)
-        self._probe, self._probe_sent_at = {}, -math.inf
+        self._committed_ends.restart()
+        self._written_ends.restart()
         return sink
 
     def read_state(self, place: Place, offset: int, feed: StateFeed) -> None:
@@ -139,10 +142,11 @@ class Reader:
     def _update_inputs(self) -> None:
         inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
         self._admin.poll(0)
-        self._probe_ends(inputs | self._watched)
+        self._probe_ends(inputs)
         now = time.monotonic()
         for place, sink in inputs.items():
-            sink.backlog.drained = sink.backlog.read_to >= sink.end and now - sink.probed_at < FRESH_S
+            hidden = sink.backlog.read_to < sink.written_end and now - sink.written_at > self._hidden_s
+            sink.backlog.drained = sink.backlog.read_to >= sink.end and now - sink.probed_at < FRESH_S and not hidden
             share = len(sink.backlog) * sink.record_bytes * len(inputs) / BACKLOG_BYTES
             if share < 0.5 if sink.paused else share > 1:
                 switch: Callable[[list[TopicPartition]], None] = (
@@ -153,15 +157,13 @@ class Reader:
 
     def _probe_ends(self, inputs: dict[Place, Input]) -> None:
         """A consumer that hears nothing cannot tell a quiet partition from an unreachable one, so ask."""
-        for place in [place for place, future in self._probe.items() if future.done()]:
-            future = self._probe.pop(place)
-            if place in inputs and future.exception() is None:
-                sink = inputs[place]
-                sink.probed_end, sink.probed_at = future.result().offset, self._probe_sent_at
-                sink.end = max(sink.end, sink.probed_end)
-        if inputs and not self._probe and time.monotonic() - self._probe_sent_at >= PROBE_EVERY_S:
-            self._probe_sent_at = time.monotonic()
-            self._probe = request_offsets(self._admin, inputs, OffsetSpec.latest())
+        probed = inputs | self._watched
+        for place, end, asked_at in self._committed_ends.answers(probed):
+            sink = probed[place]
+            sink.probed_end, sink.probed_at, sink.end = end, asked_at, max(sink.end, end)
+        for place, end, asked_at in self._written_ends.answers(inputs):
+            if inputs[place].backlog.read_to >= inputs[place].written_end:
+                inputs[place].written_end, inputs[place].written_at = end, asked_at
 
 
 def _split_at_errors(run: list[Message]) -> list[list[Message]]:

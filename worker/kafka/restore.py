@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import platformdirs
 import structlog
-from confluent_kafka import Consumer, IsolationLevel
+from confluent_kafka import Consumer, IsolationLevel, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from schemas.config import Config
 from schemas.errors import PrequentError
 from worker.engine.partition import Partition, Place
+from worker.kafka.clients import stop_if_refused
 from worker.kafka.marks import Committed, Mark, committed_offsets
 from worker.kafka.offsets import offsets_at
 from worker.kafka.owned import Owned
@@ -68,9 +69,9 @@ class Restoration:
         self._steps = self._run()
 
     def advance(self, deadline: float) -> Owned | None:
-        """Work until records are lacking or the deadline is past. Return the partition once it is ready."""
+        """Work until records are lacking or, with few waiting, the time is up. Return the partition when ready."""
         try:
-            while (busy := next(self._steps)) and time.monotonic() < deadline:
+            while (busy := next(self._steps)) and (time.monotonic() < deadline or self._recovery.behind):
                 pass
             self.busy = busy
             return None
@@ -87,16 +88,16 @@ class Restoration:
         try:
             found = yield from self._read(mark.snapshot_offset if mark and mark.snapshot_offset < self._end else 0)
         except DamagedStateError as error:
-            self._fetch_offsets([])
+            yield from self._fetch_offsets([])
             raise PrequentError(
                 f'Partition {number} of "{config.state_topic}" is damaged: {error}. '
                 "Put the topic back from a copy, or choose another name to start a new deployment."
             ) from error
         partition, journal = found or (Partition(config, number, self.disk), Journal())
-        offsets = self._fetch_offsets([*partition.inputs, *shared_places(config, 0)])
+        offsets = yield from self._fetch_offsets(list(partition.inputs))
         self._check_offsets(partition, journal, offsets, mark)
-        first = offsets.get(shared_places(config, 0)[0])
-        resupply(partition, around.admin, around.counts, first.mark.first_partitions if first and first.mark else None)
+        first_partitions = None if found else (yield from self._first_partitions())
+        resupply(partition, around.admin, around.counts, first_partitions)
         journal.end_offset = self._end
         self.disk.commit(journal.history, journal.commit)
         around.reader.release(self._place)
@@ -121,9 +122,26 @@ class Restoration:
                 yield need == BUSY
             self._recovery.at_end = self._feed.read_to >= self._end
 
-    def _fetch_offsets(self, others: list[Place]) -> dict[Place, Committed]:
-        places = shared_places(self._config, self._number)
-        found = committed_offsets(self._around.member, {*places, *others})
+    def _first_partitions(self) -> Generator[bool, None, int | None]:
+        """Partition 0's mark tells a new deployment from an added partition, to which `start` does not apply."""
+        place = shared_places(self._config, 0)[0]
+        while self._number:
+            first = (yield from self._fetch_offsets([place])).get(place)
+            if first and first.mark:
+                return first.mark.first_partitions
+            if self._config.start_at == "earliest":
+                break
+            yield False
+        return None
+
+    def _fetch_offsets(self, others: list[Place]) -> Generator[bool, None, dict[Place, Committed]]:
+        places, found = shared_places(self._config, self._number), None
+        while found is None:
+            try:
+                found = committed_offsets(self._around.member, {*places, *others})
+            except KafkaException as error:
+                stop_if_refused(error.args[0], "to tell offsets")
+                yield False
         if self._committed != {place: found[place] for place in places if place in found}:
             raise StartOverError  # Another owner has committed meanwhile.
         return found

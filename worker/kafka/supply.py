@@ -3,6 +3,7 @@
 import structlog
 from confluent_kafka import IsolationLevel
 from confluent_kafka.admin import AdminClient
+from msgspec.structs import replace
 
 from schemas.errors import PrequentError
 from worker.engine.merge import FEATURES
@@ -17,6 +18,9 @@ def resupply(partition: Partition, admin: AdminClient, counts: dict[str, int], f
     config, before = partition.config, partition.supply.partitions
     now, is_new = (counts[config.features.topic], counts[config.labels.topic]), before == (0, 0)
     known = {} if is_new else partition.inputs
+    for topic, had, has in zip(config.input_topics, before, now, strict=True):
+        if has < had:
+            raise _made_anew(f'"{topic}" has fewer partitions than it had')
     if now != before:
         first = partition.supply.first_partitions or first_partitions or now[FEATURES]
         partition.resupply(partitions=now, first_partitions=first)
@@ -30,10 +34,7 @@ def resupply(partition: Partition, admin: AdminClient, counts: dict[str, int], f
         partition.inputs[place].read_to = offset
     ends = offsets_at(admin, list(known), "latest", IsolationLevel.READ_UNCOMMITTED)
     if beyond := [place for place, backlog in known.items() if backlog.read_to > ends[place]]:
-        raise PrequentError(
-            f'"{beyond[0][0]}", partition {beyond[0][1]}, ends before the offset that the models have read up to: '
-            "the topic was made anew or lost records. Choose another name to start a new deployment."
-        )
+        raise _made_anew(f'"{beyond[0][0]}", partition {beyond[0][1]}, ends before the offset that was read last')
     lost = {
         place: beginnings[place] - known[place].read_to for place in known if beginnings[place] > known[place].read_to
     }
@@ -45,6 +46,10 @@ def resupply(partition: Partition, admin: AdminClient, counts: dict[str, int], f
         place = (config.features.topic, partition.number)
         partition.resupply(doubted_to=offsets_at(admin, [place], "latest")[place])
         partition.doubt_until(partition.merger.now_ms)
+
+
+def _made_anew(sign: str) -> PrequentError:
+    return PrequentError(f"{sign}: it was made anew, or lost records. Choose another name to start a new deployment.")
 
 
 def _pass_over(partition: Partition, place: Place, count: int) -> None:
@@ -61,4 +66,6 @@ def _pass_over(partition: Partition, place: Place, count: int) -> None:
         )
     _log.warning("input was deleted before it was read", topic=place[0], partition=place[1], records=count)
     partition.inputs[place].read_to += count
+    if place[0] == config.rekeyed_topic:
+        partition.merger.load(replace(partition.merger.save(), skip=0))
     partition.resupply(lost_records=partition.supply.lost_records + count)

@@ -1,6 +1,7 @@
 """A partition's rows past the memory budget, in SQLite. It is only a cache: Kafka has the truth."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,8 +34,13 @@ class SqliteDisk:
         self._path = path
         self._connection: sqlite3.Connection | None = None
 
+    @property
+    def _exists(self) -> bool:
+        """False too in a folder that we may not enter, which matters only once there is something to write."""
+        return self._path is not None and os.access(self._path, os.F_OK)
+
     def stamp(self) -> Stamp | None:
-        if self._path is None or not self._path.exists():
+        if not self._exists:
             return None
         with self._open() as db:
             stamped = db.execute("SELECT history, last_commit FROM stamp WHERE layout = ?", (_LAYOUT,)).fetchone()
@@ -60,7 +66,7 @@ class SqliteDisk:
         with suppress(DamagedDiskError):
             self.stamp()  # Finds out whether the file is another process's.
         self.close()
-        if self._path and self._path.exists():
+        if self._path and self._exists:
             try:
                 self._path.with_name(f"{self._path.name}-journal").unlink(missing_ok=True)
                 self._path.unlink()

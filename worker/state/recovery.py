@@ -18,6 +18,7 @@ from worker.state.journal import Journal, Listed, Root
 MOST_EARLY_BYTES = 2**30
 """Segments that come before their turn wait in memory. So many mean that the one in turn is missing."""
 
+_BEHIND_BYTES = 2**21
 _NUMBERED = re.compile(rb"(snapshot|segment)/(\d{1,18})/\d+")
 
 
@@ -43,6 +44,11 @@ class Recovery:
         self._offsets: dict[int, int] = {}
         self._saw_records = False
 
+    @property
+    def behind(self) -> bool:
+        """Whether records come faster than they are taken in."""
+        return self._waiting_bytes > _BEHIND_BYTES
+
     def add(self, offset: int, key: bytes, value: bytes | None) -> None:
         self._saw_records = True
         if value is None:
@@ -55,8 +61,10 @@ class Recovery:
             if match[1] == b"snapshot" and commit > self._snapshot:
                 self._snapshot = commit
                 self._records = {old: held for old, held in self._records.items() if int(old.split(b"/")[1]) > commit}
-            self._records[key], self._last_commit = value, max(self._last_commit, commit)
-            self._offsets.setdefault(commit, offset)
+                self._offsets = {}
+            if self._snapshot:  # Before the first one come only segments that some manifest lists.
+                self._records[key], self._last_commit = value, max(self._last_commit, commit)
+                self._offsets.setdefault(commit, offset)
 
     def run(self, snapshot_offset: int) -> Generator[Need, None, tuple[Partition, Journal] | None]:
         """Returns None if the topic is empty. `snapshot_offset` is at or before the latest snapshot."""

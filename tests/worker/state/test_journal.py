@@ -1,6 +1,7 @@
 """What commits write to the state topic, and what a restart makes of it."""
 
 import random
+import sys
 
 import msgpack
 import pytest
@@ -82,6 +83,13 @@ def test_without_its_last_segment_the_log_ends_at_an_earlier_commit(stored):
     """The runtime compares that number with the one in the group's offsets."""
     others = {key: value for key, value in stored.state.items() if not key.startswith(b"segment/10/")}
     assert (restore(stored.config, others)[1].commit, stored.journal.commit) == (9, 10)
+
+
+def test_listed_segments_are_not_held_while_the_snapshot_is_sought(stored):
+    recovery, value = Recovery(stored.config, 0, SqliteDisk(None), 1e9), bytes(100)
+    holders = sys.getrefcount(value)
+    recovery.add(0, b"segment/2/0", value)
+    assert sys.getrefcount(value) == holders
 
 
 def test_a_truncated_changed_or_swapped_record_is_noticed(stored):
