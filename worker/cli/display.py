@@ -33,7 +33,7 @@ def console(stderr: bool = False) -> Console:
 def table(grid: Grid) -> Table:
     """Cells fold, since a narrow terminal would otherwise cut figures short."""
     columns = (Column(name, justify="right" if at else "left", overflow="fold") for at, name in enumerate(grid[0]))
-    shown = Table(*columns, box=box.SIMPLE_HEAD)
+    shown = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
     for row in grid[1:]:
         shown.add_row(*row)
     return shown

@@ -19,7 +19,7 @@ def render(
     styles = [f"model{at % _COLOURS}" for at in range(len(online.models))]
     styles += [f"baseline{at}" for at in range(len(first.baselines))]
     names = [row[0] for row in comparison[1:]]
-    spans = {f"over the latest {RECENT_POINTS / POINTS:.0%} of the stream": RECENT_POINTS, "so far": POINTS}
+    spans = {f"in a rolling window of {RECENT_POINTS / POINTS:.0%} of the rows": RECENT_POINTS, "so far": POINTS}
     charts = {title: list(zip(names, styles, curves.lines(span), strict=True)) for title, span in spans.items()}
     templates = _TEMPLATES.overlay(loader=FileSystemLoader([Path(__file__).parent, PAGE]))
     return templates.get_template("report.html").render(
