@@ -12,8 +12,9 @@ import numpy as np
 from msgspec import Meta
 
 from learners.compiled import Array, inner
-from learners.contract import Example, Learner, Shape, learns, predicts, slot_of
+from learners.contract import Example, Shape, learns, predicts, slot_of
 from learners.probability import softmax
+from learners.reasons import Explaining, begin_reasons, offer, offer_text
 from learners.scaling import pulled_in
 
 _SMOOTHING = 0.5
@@ -42,7 +43,11 @@ class GaussianState(NamedTuple):
     forget_outliers: bool
 
 
-class GaussianNaiveBayes(Learner, frozen=True):
+class ExplainedGaussianState(GaussianState):
+    """A class of its own, so that a model without reasons has no code for them."""
+
+
+class GaussianNaiveBayes(Explaining, frozen=True):
     variance_floor: Annotated[float, Meta(gt=0, le=1)] = 0.01
     """As a share of the column's variance over all classes."""
     least_variance: Annotated[float, Meta(ge=0, le=1e100)] = 0.0
@@ -51,11 +56,11 @@ class GaussianNaiveBayes(Learner, frozen=True):
     hash_bits: Annotated[int, Meta(ge=4, le=28)] = 18
 
     tasks = ("binary", "multiclass")
-    tunable = ("variance_floor", "least_variance", "prior_rows")
+    tunable = ("variance_floor", "least_variance", "prior_rows", "reasons")
 
     def allocate(self, shape: Shape) -> GaussianState:
         per_number, slots = (shape.classes, shape.numbers), 2**self.hash_bits if shape.texts else 0
-        return GaussianState(
+        return (ExplainedGaussianState if self.reasons else GaussianState)(
             class_weights=np.zeros(shape.classes),
             weights=np.zeros(per_number),
             means=np.zeros(per_number),
@@ -72,6 +77,7 @@ class GaussianNaiveBayes(Learner, frozen=True):
 
 
 @predicts(GaussianState, inline=True)
+@inner
 def predict(state: GaussianState, example: Example, outputs: Array) -> None:
     for label in range(len(outputs)):
         prior = math.log(state.class_weights[label]) if state.class_weights[label] else -math.inf
@@ -79,6 +85,23 @@ def predict(state: GaussianState, example: Example, outputs: Array) -> None:
     softmax(outputs)
 
 
+@predicts(ExplainedGaussianState)
+def explain(state: GaussianState, example: Example, outputs: Array) -> None:
+    """A feature's term is its log likelihood ratio."""
+    predict(state, example, outputs)
+    (best, second), total = begin_reasons(example.notes, outputs), 0.0
+    for at, column in enumerate(example.columns):
+        if example.scales[column]["variance"] > 0:
+            mean, variance = _moments(state, example, best, column)
+            other_mean, other_variance = _moments(state, example, second, column)
+            nearer = (example.raw[at] - other_mean) ** 2 / other_variance - (example.raw[at] - mean) ** 2 / variance
+            offer(example.notes, column, (nearer + math.log(other_variance / variance)) / 2)
+    for at in range(len(example.tokens)):
+        total += _token_log_mass(state, example, best, at) - _token_log_mass(state, example, second, at)
+        total = offer_text(example, at, total)
+
+
+@learns(ExplainedGaussianState)
 @learns(GaussianState, inline=True)
 def learn(state: GaussianState, example: Example, target: float, weight: float) -> None:
     label = int(target)
@@ -105,13 +128,7 @@ def _numbers_log_density(state: GaussianState, example: Example, label: int) -> 
         scale = example.scales[column]
         if scale["variance"] == 0:
             continue
-        mean, variance = scale["mean"], scale["variance"]
-        if _knows(state, example, label, column):
-            rows, mean = state.weights[label, column], state.means[label, column]
-            borrowed = state.prior_rows / (rows + state.prior_rows)
-            variance = (1 - borrowed) * state.variances[label, column] + borrowed * variance
-            variance = max(variance, state.variance_floor * scale["variance"])
-        variance = max(variance, state.least_variance)
+        mean, variance = _moments(state, example, label, column)
         distance += (example.raw[at] - mean) ** 2 / variance
         # A logarithm costs more than all the rest, so take one only when the product nears its limits.
         volume *= variance / scale["variance"]
@@ -121,15 +138,32 @@ def _numbers_log_density(state: GaussianState, example: Example, label: int) -> 
 
 
 @inner
+def _moments(state: GaussianState, example: Example, label: int, column: int) -> tuple[float, float]:
+    scale = example.scales[column]
+    mean, variance = scale["mean"], scale["variance"]
+    if _knows(state, example, label, column):
+        rows, mean = state.weights[label, column], state.means[label, column]
+        borrowed = state.prior_rows / (rows + state.prior_rows)
+        variance = (1 - borrowed) * state.variances[label, column] + borrowed * variance
+        variance = max(variance, state.variance_floor * scale["variance"])
+    return mean, max(variance, state.least_variance)
+
+
+@inner
 def _text_log_mass(state: GaussianState, example: Example, label: int) -> float:
     total = 0.0
-    for at, column in enumerate(example.text_columns):
-        if state.token_seen[_slot(state, example.tokens[at], 0)]:
-            matching = state.token_weights[_slot(state, example.tokens[at], label)] + _SMOOTHING
-            total += math.log(
-                matching / (state.text_weights[label, column] + _SMOOTHING * (state.text_distinct[column] + 1))
-            )
+    for at in range(len(example.tokens)):
+        total += _token_log_mass(state, example, label, at)
     return total
+
+
+@inner
+def _token_log_mass(state: GaussianState, example: Example, label: int, at: int) -> float:
+    column, token = example.text_columns[at], example.tokens[at]
+    if not state.token_seen[_slot(state, token, 0)]:
+        return 0.0
+    matching = state.token_weights[_slot(state, token, label)] + _SMOOTHING
+    return math.log(matching / (state.text_weights[label, column] + _SMOOTHING * (state.text_distinct[column] + 1)))
 
 
 @inner

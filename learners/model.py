@@ -57,6 +57,11 @@ class Model:
         """The features that the learner's settings name, and that no event has had."""
         return [name for name in self.learner.feature_names() if name_key(name) not in self._intake.column_names]
 
+    def columns_by_place(self, is_text: Array) -> dict[int, int]:
+        """The partition's number for each column that the learner has. A text column is under -1 minus its place."""
+        places = enumerate(self._intake.column_places.tolist())
+        return {-1 - place if is_text[column] else place: column for column, place in places if place >= 0}
+
     def run(
         self,
         steps: Array,

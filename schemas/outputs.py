@@ -14,6 +14,7 @@ class Prediction(Struct, gc=False, omit_defaults=True):
     model: str
     learned: int
     std: float | None = None
+    reasons: dict[str, float] | None = None
 
 
 class DeadLetter(Struct, frozen=True):

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import fields
 
-from learners.contract import Learner, Shape
+from learners.contract import Shape
 from learners.linear.dense_weights import dense_weights
 from learners.linear.interactions import interactions
 from learners.linear.leader import LeaderState
@@ -14,7 +14,8 @@ from learners.linear.losses import HINGE, LOGISTIC, SQUARED, Objective
 from learners.linear.newton import newton_state
 from learners.linear.rules import ADADELTA, ADAGRAD, FTRL, MOMENTUM, NESTEROV, SGD, Rule
 from learners.linear.sag import average_state
-from learners.linear.sparse import Schedule, sparse_state
+from learners.linear.sparse import ExplainedLinearState, Schedule, sparse_state
+from learners.reasons import Explaining
 from learners.recursive.rls import RecursiveLeastSquares
 from learners.slope import unit_slope
 
@@ -30,7 +31,7 @@ class _Optimizer(NamedTuple):
 
 _LOSSES = {"logistic": LOGISTIC, "hinge": HINGE, "squared": SQUARED}
 _STEPS = ("learning_rate", "decay", "batch_size")
-_SPARSE = (*_STEPS, "l2", "hash_bits", "interactions")
+_SPARSE = (*_STEPS, "l2", "hash_bits", "interactions", "reasons")
 _OPTIMIZERS = {
     "adagrad": _Optimizer(0.3, (*_SPARSE, "memory"), ADAGRAD),
     "sgd": _Optimizer(0.03, _SPARSE, SGD),
@@ -44,7 +45,7 @@ _OPTIMIZERS = {
 }
 
 
-class Linear(Learner, frozen=True):
+class Linear(Explaining, frozen=True):
     loss: Literal["auto", "logistic", "hinge", "squared"] = "auto"
     optimizer: Literal["adagrad", "sgd", "momentum", "nesterov", "adadelta", "ftrl", "sag", "newton", "ftl"] = "adagrad"
     learning_rate: Annotated[float, Meta(ge=1e-100, le=1e6)] | None = None
@@ -60,7 +61,7 @@ class Linear(Learner, frozen=True):
     hash_bits: Annotated[int, Meta(ge=4, le=28)] = 18
     interactions: tuple[tuple[str, str], ...] = ()
 
-    tunable = ("learning_rate", "decay", "l1", "l2", "momentum", "memory")
+    tunable = ("learning_rate", "decay", "l1", "l2", "momentum", "memory", "reasons")
 
     def check(self, task: str) -> None:
         optimizer = _OPTIMIZERS[self.optimizer]
@@ -68,6 +69,8 @@ class Linear(Learner, frozen=True):
             raise ValueError('regression needs loss = "squared"')
         if self.loss not in ("auto", *optimizer.losses):
             raise ValueError(f"the optimizer {self.optimizer} needs one of these losses: {', '.join(optimizer.losses)}")
+        if self.reasons and self.interactions:
+            raise ValueError("reasons and interactions exclude each other, since a pair's term is no one feature's")
         for field in fields(self):
             takers = [name for name, each in _OPTIMIZERS.items() if field.name in each.settings]
             if takers and self.optimizer not in takers and getattr(self, field.name) != field.default:
@@ -86,7 +89,8 @@ class Linear(Learner, frozen=True):
             momentum = float(self.momentum) if "momentum" in optimizer.settings else 0.0
             rule = Rule(optimizer.rule, fading, momentum, float(self.l1), float(self.l2))
             crossed = interactions(self.interactions)
-            return sparse_state(shape, objective, rule, schedule, crossed, 2**self.hash_bits, self.scale)
+            state = sparse_state(shape, objective, rule, schedule, crossed, 2**self.hash_bits, self.scale)
+            return ExplainedLinearState(*state) if self.reasons else state
         line = dense_weights(shape, objective)
         if self.optimizer == "sag":
             return average_state(line, self.window, schedule, float(self.l2))

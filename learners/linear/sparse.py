@@ -19,6 +19,7 @@ from learners.dense import dot
 from learners.linear.interactions import Interactions, cross
 from learners.linear.losses import SQUARED, Objective, calibrate, first_margin, to_derivatives, to_outputs
 from learners.linear.rules import ADAGRAD, CELLS, MOMENTUM, NESTEROV, SGD, VALUE, Rule, move, move_row_by_adagrad
+from learners.reasons import begin_reasons, offer, offer_text
 
 _FAR_MEAN_SQUARE = 4.0
 _BATCH_GRADIENT, _BATCH_RATE = -2, -1
@@ -67,6 +68,10 @@ class LinearState(NamedTuple):
     limits_leverage: bool
 
 
+class ExplainedLinearState(LinearState):
+    """A class of its own, so that a model without reasons has no code for them."""
+
+
 def sparse_state(
     shape: Shape, objective: Objective, rule: Rule, schedule: Schedule, crossed: Interactions, slots: int, scaled: bool
 ) -> LinearState:
@@ -89,12 +94,41 @@ def sparse_state(
 
 
 @predicts(LinearState, inline=True)
+@inner
 def predict(state: LinearState, example: Example, outputs: Array) -> None:
     margins = outputs[: len(state.bias)]
     _margins(state, example, state.work.interactions.terms[: _cross(state, example)], margins)
     to_outputs(state.objective, margins)
 
 
+@predicts(ExplainedLinearState)
+def explain(state: LinearState, example: Example, outputs: Array) -> None:
+    """A feature's term is what it adds to the likeliest class's lead, or to the predicted value."""
+    predict(state, example, outputs)
+    best, second = begin_reasons(example.notes, outputs[: len(state.bias)])
+    unit, rival, total = example.label_deviation, 1.0 if state.objective.classes else 0.0, 0.0
+    for at, column in enumerate(example.columns):
+        term = _number_term(state, example, best, at) - rival * _number_term(state, example, second, at)
+        offer(example.notes, column, unit * term)
+    for at, token in enumerate(example.tokens):
+        total += unit * (_token_term(state, token, best) - rival * _token_term(state, token, second))
+        total = offer_text(example, at, total)
+
+
+@inner
+def _number_term(state: LinearState, example: Example, output: int, at: int) -> float:
+    column = example.columns[at]
+    presence = state.presence[output, VALUE, column] * _missing_share(example, column)
+    return float(state.numbers[output, VALUE, column] * example.values[at] + presence)
+
+
+@inner
+def _token_term(state: LinearState, token: int, output: int) -> float:
+    weight = state.hashed[slot_of(token, output, len(state.hashed)), VALUE]
+    return float(weight) if output >= first_margin(state.objective) else 0.0
+
+
+@learns(ExplainedLinearState)
 @learns(LinearState, inline=True)
 def learn(state: LinearState, example: Example, label: float, weight: float) -> None:
     state.examples[0] += 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learners.compiled import Array, kernel
+from learners.compiled import Array, inner, kernel
 from learners.steps import MEMO_LEARNED, MEMO_PREDICTION, MEMO_PROBABILITIES, MEMO_SCORE
 from schemas.config import Config, Label
 from schemas.errors import PrequentError
@@ -34,6 +34,12 @@ def weigh(steps: Array, weights: Array) -> None:
     steps["weight"][labelled] *= weights[steps["label"][labelled].astype(np.intp)]
 
 
+@inner
+def is_uninformed(score: float, learned: float) -> bool:
+    """A binary model that has met one class answers by the rule of succession, which ignores features and weights."""
+    return score == 1 / (learned + 2) or score == (learned + 1) / (learned + 2)
+
+
 @kernel
 def unweigh(memos: Array, weights: Array) -> None:
     """The predicted class stays the one that the weights favour."""
@@ -49,6 +55,5 @@ def unweigh(memos: Array, weights: Array) -> None:
             for number in range(len(probabilities) if total else 0):
                 probabilities[number] /= total
             memo[MEMO_SCORE] = probabilities[int(memo[MEMO_PREDICTION])]
-        # A model that has met one class answers by the rule of succession, which no weight has touched.
-        elif score != 1 / (learned + 2) and score != (learned + 1) / (learned + 2):
+        elif not is_uninformed(score, learned):
             memo[MEMO_SCORE] = score / weights[1] / (score / weights[1] + (1 - score) / weights[0])

@@ -22,6 +22,7 @@ from worker.engine.classes import Classes
 from worker.engine.columns import Columns
 from worker.engine.judge import Finding, Judge, Ruling, compile_decisions
 from worker.engine.presence import Presence
+from worker.engine.reasons import Reasons, reasons_of
 from worker.engine.rows import Rows
 from worker.engine.stored import StoredModel, StoredPanel
 from worker.engine.verdicts import on_arrival, on_expiry
@@ -51,6 +52,7 @@ class Published(NamedTuple):
     memos: Array
     models: list[str]
     """Whose each memo is."""
+    reasons: list[Reasons]
     findings: list[Finding]
 
 
@@ -134,11 +136,17 @@ class Panel:
             )
             stored[len(stored) - table.size :] = table.ravel()
         self._score(steps, places, len(classes))
+        publishers = self.members if champions is not None else [self.publisher]
+        reasons = [reasons_of(each.model, memos[each.memos], notebooks[each.notes], columns) for each in publishers]
         if champions is None:
             table = memos[self.publisher.memos]
-            return Published(table, [self.publisher.name] * len(table), findings)
-        table = np.array([memos[member.memos] for member in self.members])[champions, np.arange(len(champions))]
-        return Published(table, [self.members[number].name for number in champions], findings)
+            return Published(table, [self.publisher.name] * len(table), reasons[0], findings)
+        return Published(
+            np.array([memos[each.memos] for each in publishers])[champions, np.arange(len(champions))],
+            [publishers[number].name for number in champions],
+            [reasons[number][at] for at, number in enumerate(champions)],
+            findings,
+        )
 
     def replay(self, steps: Array, columns: Columns, classes: Classes, alive_from: int) -> None:
         """Repeat stored steps. Their rows already have the memos that were published, so nothing is predicted."""

@@ -23,6 +23,7 @@ from worker.engine.judge import Finding
 from worker.engine.letters import Letters
 from worker.engine.merge import FEATURES, LABELS, SIDES, Backlog, Merged, Merger, Records
 from worker.engine.panel import Panel, Published
+from worker.engine.reasons import Reasons
 from worker.engine.rekeying import Router, Unbundler
 from worker.engine.rows import Rows
 from worker.engine.shelf import Disk
@@ -50,6 +51,7 @@ class Predictions(NamedTuple):
     scores: list[float | None]
     learned: list[int]
     deviations: list[float | None]
+    reasons: list[Reasons]
 
 
 class Output(NamedTuple):
@@ -246,6 +248,7 @@ class Partition:
             scores=nothing if regression else scores,
             learned=memos[:, MEMO_LEARNED].astype(np.int64).tolist(),
             deviations=scores if regression else nothing,
+            reasons=published.reasons,
         )
 
     def _checkpoint(self, whole: bool) -> Checkpoint:

@@ -43,7 +43,7 @@ class Writes:
 
     def add_predictions(self, config: Config, made: Predictions) -> None:
         encode = FORMATS[config.predictions.format or config.features.format].encode
-        columns = (made.ids, made.labels, made.scores, made.models, made.learned, made.deviations)
+        columns = (made.ids, made.labels, made.scores, made.models, made.learned, made.deviations, made.reasons)
         self.predictions += map(encode, map(Prediction, *columns))
         self.keys += made.keys
         self.partitions.append(made.partitions)

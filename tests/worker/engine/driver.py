@@ -50,7 +50,7 @@ class Driver:
         self.partition.rows.budget_bytes = budget_bytes
         self.topics, self.state = ([], []), {}
         self.predictions, self.dead_letters, self.steps = [], [], 0
-        self.publishers, self.notices = [], []
+        self.publishers, self.explanations, self.notices = [], [], []
         self._tombstones, self._read, self._unsaved_tick = tombstones, [0, 0], 0
 
     def write(self, side, value, timestamp, key=None):
@@ -85,6 +85,7 @@ class Driver:
             self.predictions += map(Prediction, made.keys, made.ids, made.labels, made.scores, made.learned)
             self.dead_letters += [Letter(*map(each.__getattribute__, Letter._fields)) for each in output.dead_letters]
             self.publishers += made.models
+            self.explanations += made.reasons
             self.notices += output.notices
             self.steps += 1
         return output
