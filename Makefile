@@ -11,7 +11,7 @@ demo: .venv/runtime-installed
 test: .venv/dev-installed
 	@$(BIN)/python -m deploy.local_kafka --fetch-only
 	@$(BIN)/python -m tests.worker.monitor.browser
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

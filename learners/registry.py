@@ -11,7 +11,7 @@ from learners.gaussian_nb import GaussianNaiveBayes
 LEARNERS: dict[str, type[Learner]] = {"gaussian_nb": GaussianNaiveBayes}
 for family in (blend, kernels, linear, prototypes, recursive, trees):
     LEARNERS |= family.LEARNERS
-DEFAULT_LEARNER = "linear"
+DEFAULT_LEARNER = "auto"
 
 
 def import_learner(reference: str) -> type[Learner]:

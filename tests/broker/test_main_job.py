@@ -26,7 +26,16 @@ def test_two_workers_predict_a_fed_file_as_the_backtest_does(deploy, tmp_path, w
     assert job.read("predictions")[0].value().startswith(b"{") == (wire == "json")
 
     result = succeeds(
-        "backtest", file, "--delay", 300, "--partitions", 4, "--predictions", tmp_path / "out.csv", "--json"
+        "backtest",
+        file,
+        "--learner=linear",
+        "--delay",
+        300,
+        "--partitions",
+        4,
+        "--predictions",
+        tmp_path / "out.csv",
+        "--json",
     )
     for row in read_csv(tmp_path / "out.csv"):
         made = published[int(row["id"])]

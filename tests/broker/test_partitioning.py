@@ -62,7 +62,9 @@ def test_repartitioning_a_days_long_uneven_backlog_gives_what_aligned_topics_giv
     published = job.predictions()
 
     file = write_csv(tmp_path / "rows.csv", ROWS)
-    succeeds("backtest", file, "--delay", 60, "--partitions", 3, "--predictions", tmp_path / "out.csv")
+    succeeds(
+        "backtest", file, "--learner=linear", "--delay", 60, "--partitions", 3, "--predictions", tmp_path / "out.csv"
+    )
     expected = {int(row["id"]): float(row["score"]) if row["score"] else None for row in read_csv(tmp_path / "out.csv")}
     assert {number: each["score"] for number, each in published.items()} == expected
     assert all(each.key() == b"customer-%d" % (decode(each.value())["id"] % 50) for each in job.read("predictions"))

@@ -53,8 +53,11 @@ def test_a_missing_setting_is_named(load, key):
         ({"features.format": '"jsno"'}, 'Did you mean "json"?'),
         ({"predictions.format": '"jsno"'}, 'predictions.format cannot be "jsno". Did you mean "json"?'),
         ({"models.main.learner": '"liner"'}, 'models.main.learner cannot be "liner". Did you mean "linear"?'),
-        ({"models.main.optimiser": '"sgd"'}, 'Unknown setting "models.main.optimiser". Did you mean "optimizer"?'),
-        ({"models.main.l2": "-1"}, "models.main.l2: Expected"),
+        (
+            {"models.main.learner": '"linear"', "models.main.optimiser": '"sgd"'},
+            'Unknown setting "models.main.optimiser". Did you mean "optimizer"?',
+        ),
+        ({"models.main.learner": '"linear"', "models.main.l2": "-1"}, "models.main.l2: Expected"),
         ({"features.ignore": "3"}, "features.ignore: Expected"),
         ({"join.timeout": "30"}, "join.timeout: 30 is not a duration"),
         ({"join.grace": '"soon"'}, "join.grace: 'soon' is not a duration"),

@@ -18,8 +18,9 @@ ROWS = drifting_rows(3000)
 
 @pytest.fixture
 def backtest(tmp_path, monkeypatch):
-    """Runs the command in this process. Returns the first model's report and the lines of --predictions."""
+    """Runs the command in this process, on `linear`. Returns the first model's report and the lines of --predictions."""
     monkeypatch.setattr(process, "start", lambda: None)
+    monkeypatch.setattr("worker.engine.choice.DEFAULT_LEARNER", "linear")
 
     def run(rows, *options):
         file = write_csv(tmp_path / "rows.csv", rows) if isinstance(rows, list) else rows
@@ -109,9 +110,8 @@ def test_a_test_file_is_predicted_by_the_final_model_which_learns_nothing_from_i
     _, lines = backtest(train, "--test", write_csv(tmp_path / "test.csv", test))
     _, unlabelled = backtest(train + [row | {"label": None} for row in test])
     assert scores(lines) == scores(unlabelled)[1000:]
-    result = json.loads(
-        succeeds("backtest", write_csv(tmp_path / "rows.csv", train), "--test", tmp_path / "test.csv", "--json").stdout
-    )
+    options = ["--learner", "linear", "--test", tmp_path / "test.csv", "--json"]
+    result = json.loads(succeeds("backtest", write_csv(tmp_path / "rows.csv", train), *options).stdout)
     total = result["test"]["models"][0]["total"]
     assert (total["count"], total["accuracy"]) == (
         300,
@@ -200,7 +200,7 @@ def test_the_demo_ends_by_itself_and_shows_its_baselines():
 
 
 def test_the_demo_plays_a_file_to_its_end_as_the_backtest_does(backtest, tmp_path):
-    report, _ = backtest(ROWS, "--delay", 100, "--partitions", 4)
+    report, _ = backtest(ROWS, "--delay", 100, "--partitions", 4, "--learner", "auto")
     shown = succeeds("demo", "--data", tmp_path / "rows.csv", "--delay", 100).stdout
     assert "3,000 predicted, 3,000 labelled, 0 waiting" in shown
     assert float(re.findall(r"rolling accuracy ([\d.]+)", shown)[-1]) == pytest.approx(

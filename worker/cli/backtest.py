@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.argument("file", type=click.Path(path_type=Path))
 @table_options
 @task_options
-@click.option("--learner", metavar="NAME", help="The learner, such as linear or gaussian_nb.")
+@click.option("--learner", metavar="NAME", help="The learner, such as linear or orf.  [default: auto]")
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting. May be repeated.")
 @click.option("--config", "config_path", type=click.Path(path_type=Path), help="Take settings from this file.")
 @click.option("--model", metavar="NAME", help="Run only this model of the configuration.")

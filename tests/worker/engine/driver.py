@@ -24,6 +24,7 @@ def configure(task="binary", **tables):
     tables["features"] = {"topic": "events"} | tables.get("features", {})
     tables["labels"] = {"topic": "labels"} | tables.get("labels", {})
     tables["join"] = {"timeout": "1s"} | tables.get("join", {})
+    tables["models"] = {name: {"learner": "linear"} | each for name, each in tables.get("models", {"main": {}}).items()}
     return parse_settings({"task": task} | tables, Config)
 
 
