@@ -1,29 +1,28 @@
 """One partition's step from records to predictions, and its way back from a snapshot and segments."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from learners.compiled import Array
-from learners.steps import ASSUME, LEARN, MEMO_LEARNED, MEMO_PREDICTION, MEMO_SCORE
-from schemas.config import Config, Label
+from learners.steps import ASSUME, LEARN
+from schemas.config import Config
 from schemas.errors import BadRecordError
 from schemas.events import EventDecoder, Faults, LabelDecoder
 from schemas.outputs import DeadLetter, Notice
 from worker.engine.choice import import_learners
-from worker.engine.classes import Classes, with_nulls
+from worker.engine.classes import Classes
 from worker.engine.columns import Columns
 from worker.engine.guard import Guard, GuardState
 from worker.engine.identity import check_unchanged, identity_of
 from worker.engine.join import ACCEPTED, BAD, CONFLICT, MOST_TIMEOUTS, Batch, Join
 from worker.engine.judge import Finding
 from worker.engine.letters import Letters
-from worker.engine.merge import FEATURES, LABELS, SIDES, Backlog, Merged, Merger, Records
-from worker.engine.panel import Panel, Published
-from worker.engine.reasons import Reasons
+from worker.engine.merge import FEATURES, LABELS, SIDES, Backlog, Merged, Merger
+from worker.engine.panel import Panel
+from worker.engine.predictions import Predictions, predictions_of
 from worker.engine.rekeying import Router, Unbundler
 from worker.engine.rows import Rows
 from worker.engine.shelf import Disk
@@ -37,21 +36,6 @@ DOUBT_MARGIN_MS = 300_000
 """Producers take up to this long to learn that a topic has more partitions."""
 
 _CONFLICT = BadRecordError("conflict", "an event with this id and other features is still alive")
-
-
-class Predictions(NamedTuple):
-    """Columns, with an entry for each new event."""
-
-    models: list[str]
-    keys: list[bytes | None]
-    ids: list[Any]
-    partitions: Array
-    offsets: Array
-    labels: list[Label | None]
-    scores: list[float | None]
-    learned: list[int]
-    deviations: list[float | None]
-    reasons: list[Reasons]
 
 
 class Output(NamedTuple):
@@ -131,7 +115,8 @@ class Partition:
             self.guards[side].note(len(verdicts[side]), faults[side])
         self._letters.keep_early(merged.inputs[LABELS], verdicts[LABELS], joined.steps, new_rows)
         dead_letters = self._letters.of_batch(merged, faults, joined)
-        predictions = self._predictions(merged.inputs[FEATURES], ids, verdicts[FEATURES] == ACCEPTED, published)
+        new = verdicts[FEATURES] == ACCEPTED
+        predictions = predictions_of(self.number, merged.inputs[FEATURES], ids, new, published, self.classes)
         segment = Segment(first_new, new_rows, self.rows.newest(new_rows), joined.steps, self._checkpoint(whole=False))
         self.rows.give_back(joined.steps)
         self.rows.expire_before(self.join["alive_from"])
@@ -232,23 +217,6 @@ class Partition:
             previous_model=finding.previous_model,
             stream_time_ms=None if origin_ms is None else origin_ms + finding.time_ms,
             labelled=self.join["labelled"] - int(np.isin(later, (LEARN, ASSUME)).sum()),
-        )
-
-    def _predictions(self, events: Records, ids: Sequence[Any], new: Array, published: Published) -> Predictions:
-        memos = published.memos
-        wanted, regression, scores = new.tolist(), self.config.task == "regression", with_nulls(memos[:, MEMO_SCORE])
-        nothing: list[float | None] = [None] * len(memos)
-        return Predictions(
-            models=published.models,
-            keys=list(compress(events.keys, wanted)),
-            ids=list(compress(ids, wanted)),
-            partitions=np.full(len(memos), self.number) if events.partitions is None else events.partitions[new],
-            offsets=events.offsets[new],
-            labels=self.classes.decode(memos[:, MEMO_PREDICTION]),
-            scores=nothing if regression else scores,
-            learned=memos[:, MEMO_LEARNED].astype(np.int64).tolist(),
-            deviations=scores if regression else nothing,
-            reasons=published.reasons,
         )
 
     def _checkpoint(self, whole: bool) -> Checkpoint:

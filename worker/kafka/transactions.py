@@ -14,7 +14,7 @@ from learners.compiled import Array
 from schemas.config import Config
 from schemas.formats import FORMATS
 from schemas.outputs import DeadLetter, Notice, Prediction, Report
-from worker.engine.partition import Predictions
+from worker.engine.predictions import Predictions
 from worker.kafka.clients import Clients, stop_if_refused
 from worker.state.journal import StateRecord
 
