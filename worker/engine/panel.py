@@ -207,10 +207,12 @@ class Panel:
             weigh(by_place, weights)
         notebooks = {each.notes: Notebook(by_place, parts[each.notes].rows) for each in self.members}
         arguments = (by_place, parts["features"].rows, 0, columns.is_text, len(classes))
-        memos = {each.memos: each.model.run(*arguments, notebooks[each.notes], columns.name) for each in self.members}
-        if weights is not None:
-            for table in memos.values():
-                unweigh(table, weights)
+        memos = {}
+        for each in self.members:
+            with self.watch(each.name):
+                memos[each.memos] = each.model.run(*arguments, notebooks[each.notes], columns.name)
+            if weights is not None:
+                unweigh(memos[each.memos], weights)
         return memos | {_BASELINES: self.baselines.run(steps)}, notebooks
 
     def _review(self, steps: Array, places: Array, columns: Columns, alive_from: int) -> Ruling:
