@@ -18,7 +18,7 @@ ROWS = drifting_rows(3000)
 
 @pytest.fixture
 def backtest(tmp_path, monkeypatch):
-    """Runs the command in this process, on `linear`. Returns the first model's report and the lines of --predictions."""
+    """Runs it in this process, on `linear`. Returns the first model's report and the lines of --predictions."""
     monkeypatch.setattr(process, "start", lambda: None)
     monkeypatch.setattr("worker.engine.choice.DEFAULT_LEARNER", "linear")
 
