@@ -16,6 +16,7 @@ from schemas.settings import Table
 
 CONNECT_TIMEOUT_S = 10
 WARN_EVERY_S = 5
+TRANSACTION_TIMEOUT_MS = 10_000
 
 _Client = TypeVar("_Client")
 _log = structlog.get_logger()
@@ -79,6 +80,10 @@ class Clients:
             raise PrequentError(f'kafka."{reserved[0]}" cannot be set, because the guarantees depend on it. Remove it.')
         self.admin = self._create(AdminClient, {}, {})
 
+    @property
+    def transaction_timeout_ms(self) -> int:
+        return int(self._properties.get("transaction.timeout.ms", TRANSACTION_TIMEOUT_MS))
+
     def metadata(self) -> ClusterMetadata:
         """Asks for all topics, since asking for one by name could create it."""
         try:
@@ -101,7 +106,7 @@ class Clients:
 
     def transactional_producer(self) -> Producer:
         """Every one of a process has the same id, so initialising it ends the transaction of the one before."""
-        defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": 10_000}
+        defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": TRANSACTION_TIMEOUT_MS}
         return self._create(Producer, defaults, _PRODUCER_FIXED | {"transactional.id": self._transactional_id})
 
     def log(self, _level: int, template: str, *arguments: object) -> None:

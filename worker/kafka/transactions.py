@@ -1,14 +1,16 @@
 """One transaction for predictions, dead letters, metrics, state and input offsets (rule 8)."""
 
+import threading
 from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import Any
 
 import msgspec
 import structlog
-from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from learners.compiled import Array
 from schemas.config import Config
@@ -75,12 +77,28 @@ class Transactions:
             for share in writes:
                 self._produce(producer, share)
             # Offsets go into every transaction, moved or not: only they make the group fence a former owner.
-            producer.send_offsets_to_transaction([each for share in writes for each in share.offsets], group_metadata)
+            self._send_offsets([each for share in writes for each in share.offsets], group_metadata)
             producer.commit_transaction()
         except KafkaException as error:
             stop_if_refused(error.args[0], "a transaction")
             self._replace_producer(error)
         return self._ready
+
+    def _send_offsets(self, offsets: list[TopicPartition], group_metadata: object) -> None:
+        """After a cut connection librdkafka can stay in this call for ever, whatever time-out it is given."""
+        producer, sent = self._producer, Future[None]()
+
+        def send() -> None:
+            try:
+                producer.send_offsets_to_transaction(offsets, group_metadata)
+                sent.set_result(None)
+            except Exception as error:
+                sent.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        if not wait([sent], self._clients.transaction_timeout_ms / 1000).done:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the group's coordinator did not take the offsets"))
+        sent.result()
 
     def _replace_producer(self, error: KafkaException) -> None:
         _log.warning("transaction failed", error=error.args[0].str())
