@@ -73,10 +73,11 @@ def waiting(job: Job, rows: int, labels: int, in_memory: bool) -> None:
     print(f"  peak {filling.peak_megabytes:,.0f} MB; disk {disk / 1e6:,.0f} MB")
 
     child.stop()
-    if not in_memory:
-        _restore(job, "its disk").stop()
-        shutil.rmtree(job.directory / "disk", ignore_errors=True)
+    shutil.rmtree(job.directory / "disk", ignore_errors=True)
     child = _restore(job, "Kafka")
+    if not in_memory:
+        child.stop()
+        child = _restore(job, "its disk")
 
     # Frozen, so that writing takes none of its time; for less than a session, so that it keeps its partitions.
     child.popen.send_signal(signal.SIGSTOP)
