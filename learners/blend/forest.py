@@ -72,7 +72,7 @@ class Forest(Learner, frozen=True):
             strings=allocate_strings(shape),
             grown=np.zeros(2, np.int64),
             random=generator(self.seed),
-            work=_Work(np.zeros(places), np.zeros(outputs), np.zeros(self.trees, np.int64), nursery),
+            work=_Work(np.zeros(places), np.zeros(outputs), np.zeros(self.trees, np.uint32), nursery),
             tries=math.ceil(self.tries * math.sqrt(places)),
             interval=self.interval,
         )
@@ -93,7 +93,7 @@ def learn(state: ForestState, example: Example, label: float, weight: float) -> 
     _average_leaves(state, work.outputs)
     slot = remember(memory, example, work.row, label, weight, work.outputs[int(label)] if memory.classes else 1.0)
     for tree in range(_standing(state)):
-        mean, deviation = state.label_scales[tree]
+        mean, deviation = state.label_scales[tree, 0], state.label_scales[tree, 1]
         value = (memory.labels[slot] - mean) / deviation if deviation else 0.0
         _add_to_leaf(state, state.leaves[tree, work.reached[tree]], value, memory.weights[slot])
     state.grown[1] += 1
@@ -113,7 +113,7 @@ def _average_leaves(state: ForestState, outputs: Array) -> None:
     outputs[:] = 0.0
     find_leaves(state.nodes, state.work.row, reached[:trees])
     for tree in range(trees):
-        mean, deviation = state.label_scales[tree]
+        mean, deviation = state.label_scales[tree, 0], state.label_scales[tree, 1]
         for output in range(len(outputs)):
             outputs[output] += mean + deviation * state.leaves[tree, reached[tree], 1 + output]
     # Shares in single precision do not quite add up to 1.
@@ -136,7 +136,7 @@ def _regrow(state: ForestState, example: Example, tree: int) -> None:
     memory, nursery = state.memory, state.work.nursery
     for slot in range(held(memory)):
         case, label, weight = nursery.cases[slot], memory.labels[slot], memory.weights[slot]
-        case["slot"], case["output"], case["weight"] = slot, int(label) if memory.classes else 0, weight
+        case["output"], case["weight"] = int(label) if memory.classes else 0, weight
         case["amount"] = weight if memory.classes else weight * standard_units(example, label, memory.scaled)
     state.label_scales[tree, 0], state.label_scales[tree, 1] = example.label_mean, example.label_deviation
     grow_tree(nursery, held(memory), memory.features, state.tries, state.random, state.nodes[tree], state.leaves[tree])

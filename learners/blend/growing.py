@@ -13,9 +13,9 @@ import numpy as np
 from learners.compiled import Array, inner, outlined
 from learners.randomness import below, uniform
 
-NODE = np.dtype([("threshold", "<f8"), ("place", "<i4"), ("child", "<i4")])
+NODE = np.dtype([("threshold", "<f8"), ("place", "<u4"), ("child", "<u4")])
 """The right child follows the left. In a leaf `child` is 0, and `place` is the leaf's number."""
-CASE = np.dtype([("slot", "<i4"), ("output", "<i4"), ("weight", "<f8"), ("amount", "<f8")])
+CASE = np.dtype([("output", "<u8"), ("weight", "<f8"), ("amount", "<f8")])
 """An example adds `amount` to one output: its weight to its class, or its weight times its value to output 0."""
 _JUDGES = 96
 _SMALLEST_SPLIT = 4
@@ -23,6 +23,8 @@ _SMALLEST_SPLIT = 4
 
 class Nursery(NamedTuple):
     cases: Array
+    order: Array
+    """The cases' slots, with each node's together."""
     judges: Array
     spans: Array
     """(nodes, 2): each node's part of `cases`."""
@@ -32,22 +34,27 @@ class Nursery(NamedTuple):
 
 def allocate_nursery(cases: int, nodes: int, outputs: int) -> Nursery:
     return Nursery(
-        np.zeros(cases, CASE), np.zeros(_JUDGES, CASE), np.zeros((nodes, 2), np.int32), np.zeros((2, outputs))
+        cases=np.zeros(cases, CASE),
+        order=np.zeros(cases, np.uint32),
+        judges=np.zeros(_JUDGES, np.uint32),
+        spans=np.zeros((nodes, 2), np.int32),
+        sums=np.zeros((2, outputs)),
     )
 
 
 @inner
 def find_leaves(trees: Array, row: Array, reached: Array) -> None:
-    """All trees go down together, so that their waits for memory overlap."""
+    """All trees go down together, and with no branch to guess wrong, so that their waits for memory overlap."""
     reached[:] = 0
-    moving = True
+    moving = len(row) > 0
     while moving:
         moving = False
         for tree in range(len(reached)):
             node = trees[tree, reached[tree]]
-            if node["child"]:
-                reached[tree] = node["child"] + (row[node["place"]] > node["threshold"])
-                moving = True
+            splits = node["child"] > 0
+            right = row[np.uint32(node["place"] * splits)] > node["threshold"]
+            reached[tree] = max(reached[tree], np.uint32(node["child"] + right) * splits)
+            moving |= splits
     for tree in range(len(reached)):
         reached[tree] = trees[tree, reached[tree]]["place"]
 
@@ -59,10 +66,12 @@ def grow_tree(
     """Fill `nodes`, and a row of `leaves` per leaf with its weight and then its mean outputs."""
     spans, at, used, leaf = nursery.spans, 0, 1, 0
     spans[0, 0], spans[0, 1] = 0, cases
+    for slot in range(cases):
+        nursery.order[slot] = slot
     while at < used:
         start, end = spans[at, 0], spans[at, 1]
-        own, place, threshold = nursery.cases[start:end], -1, 0.0
-        if used + 2 <= len(nodes) and len(own) >= _SMALLEST_SPLIT and len(features) and _is_mixed(own):
+        own, place, threshold = nursery.order[start:end], -1, 0.0
+        if used + 2 <= len(nodes) and len(own) >= _SMALLEST_SPLIT and len(features) and _is_mixed(nursery.cases, own):
             place, threshold = _best_split(nursery, own, features, tries, random)
         if place >= 0:
             middle = start + _partition(own, features[place], threshold)
@@ -71,7 +80,7 @@ def grow_tree(
             used += 2
         else:
             nodes[at]["threshold"], nodes[at]["place"], nodes[at]["child"] = 0.0, leaf, 0
-            leaves[leaf, 0] = weight = _add_up(own, nursery.sums[0])
+            leaves[leaf, 0] = weight = _add_up(nursery.cases, own, nursery.sums[0])
             for output, amount in enumerate(nursery.sums[0]):
                 leaves[leaf, 1 + output] = amount / weight
             leaf += 1
@@ -79,36 +88,38 @@ def grow_tree(
 
 
 @inner
-def _is_mixed(cases: Array) -> bool:
-    first = cases[0]
-    for case in cases:
+def _is_mixed(cases: Array, slots: Array) -> bool:
+    first = cases[slots[0]]
+    for slot in slots:
+        case = cases[slot]
         if case["output"] != first["output"] or case["amount"] / case["weight"] != first["amount"] / first["weight"]:
             return True
     return False
 
 
 @inner
-def _add_up(cases: Array, sums: Array) -> float:
+def _add_up(cases: Array, slots: Array, sums: Array) -> float:
     sums[:] = weight = 0.0
-    for case in cases:
+    for slot in slots:
+        case = cases[slot]
         sums[case["output"]] += case["amount"]
         weight += case["weight"]
     return weight
 
 
 @inner
-def _best_split(nursery: Nursery, cases: Array, features: Array, tries: int, random: Array) -> tuple[int, float]:
-    judges = nursery.judges[: len(cases)]
+def _best_split(nursery: Nursery, slots: Array, features: Array, tries: int, random: Array) -> tuple[int, float]:
+    judges = nursery.judges[: len(slots)]
     for at in range(len(judges)):
-        judges[at] = cases[at * len(cases) // len(judges)]
-    weight = _add_up(judges, nursery.sums[0])
+        judges[at] = slots[at * len(slots) // _JUDGES if len(slots) > _JUDGES else at]
+    weight = _add_up(nursery.cases, judges, nursery.sums[0])
     best, best_place, best_threshold, tried = -1.0, -1, 0.0, 0
     for _ in range(4 * tries):
         place = below(random, len(features))
         threshold = _random_threshold(judges, features[place], random)
         if math.isnan(threshold):
             continue
-        purity = _purity(judges, features[place], threshold, nursery.sums, weight)
+        purity = _purity(nursery.cases, judges, features[place], threshold, nursery.sums, weight)
         # Splits that tie must not be told apart by rounding.
         if purity > best + 1e-5 * abs(best):
             best, best_place, best_threshold = purity, place, threshold
@@ -119,29 +130,37 @@ def _best_split(nursery: Nursery, cases: Array, features: Array, tries: int, ran
 
 
 @inner
-def _random_threshold(cases: Array, values: Array, random: Array) -> float:
+def _random_threshold(slots: Array, values: Array, random: Array) -> float:
     """One that leaves a case on each side, or NaN if there is none."""
-    one, at = values[cases[below(random, len(cases))]["slot"]], below(random, len(cases))
-    for _ in range(len(cases)):
-        other = values[cases[at]["slot"]]
+    one, at = values[slots[below(random, len(slots))]], below(random, len(slots))
+    for _ in range(len(slots)):
+        other = values[slots[at]]
         if math.isnan(one) != math.isnan(other):
             return -math.inf
         if one < other or other < one:
             low, high = min(one, other), max(one, other)
             threshold = low + uniform(random) * (high - low)
             return float(threshold if threshold < high else low)
-        at = at + 1 if at + 1 < len(cases) else 0
+        at = at + 1 if at + 1 < len(slots) else 0
     return math.nan
 
 
 @inner
-def _purity(cases: Array, values: Array, threshold: float, sums: Array, weight: float) -> float:
+def _purity(cases: Array, slots: Array, values: Array, threshold: float, sums: Array, weight: float) -> float:
     whole, right = sums[0], sums[1]
-    right[:] = right_weight = 0.0
-    for case in cases:
-        goes_right = np.float64(values[case["slot"]] > threshold)
-        right[case["output"]] += goes_right * case["amount"]
+    right_weight = last = 0.0
+    if len(whole) > 2:
+        right[:] = 0.0
+    for slot in slots:
+        case, goes_right = cases[slot], np.float64(values[slot] > threshold)
         right_weight += goes_right * case["weight"]
+        if len(whole) > 2:
+            right[case["output"]] += goes_right * case["amount"]
+        else:  # One sum is enough, and is much quicker in a variable than in an array.
+            last += goes_right * case["amount"] * np.float64(np.int64(case["output"]) + 2 - len(whole))
+    if len(whole) <= 2:
+        right[0] = right_weight - last
+        right[-1] = last
     left_squares = right_squares = 0.0
     for output in range(len(whole)):
         left_squares += (whole[output] - right[output]) ** 2
@@ -150,14 +169,11 @@ def _purity(cases: Array, values: Array, threshold: float, sums: Array, weight: 
 
 
 @inner
-def _partition(cases: Array, values: Array, threshold: float) -> int:
+def _partition(slots: Array, values: Array, threshold: float) -> int:
     """Move the cases that go left to the front, and count them."""
     left = 0
-    for at in range(len(cases)):
-        case = cases[at]
-        slot, output, weight, amount = case["slot"], case["output"], case["weight"], case["amount"]
-        cases[at] = cases[left]
-        case = cases[left]
-        case["slot"], case["output"], case["weight"], case["amount"] = slot, output, weight, amount
+    for at in range(len(slots)):
+        slot = slots[at]
+        slots[at], slots[np.uint64(left)] = slots[np.uint64(left)], slot
         left += not values[slot] > threshold
     return left

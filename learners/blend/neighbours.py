@@ -20,17 +20,27 @@ _HALFWAY = 2.0
 """Numbers this many deviations apart add a half, as does a missing value or another string."""
 _CALIBRATE_EVERY = 8
 _CALIBRATION_MEMORY = 1000
+_RESCALE_EVERY = 256
+_LANES = 64
 
 
 class _Work(NamedTuple):
     row: Array
+    points: Array
+    """(numbers, memory): the remembered numbers, standardised and in single precision, which is far quicker."""
+    plotted: Array
+    """(1,): whether `points` is up to date."""
     distances: Array
+    lanes: Array
+    candidates: Array
     nearest: Array
     votes: Array
 
 
 class NeighboursState(NamedTuple):
     memory: Memory
+    scales: Array
+    """(numbers, 2): the mean and the unit that distances are measured by for now."""
     trust: Array
     """(2,): the numerator and the denominator of the vote's share."""
     work: _Work
@@ -46,11 +56,16 @@ class Neighbours(Learner, frozen=True):
     def allocate(self, shape: Shape) -> NeighboursState:
         work = _Work(
             row=np.zeros(places_of(shape)),
+            points=np.zeros((shape.numbers, self.memory), np.float32),
+            plotted=np.zeros(1, np.bool_),
             distances=np.zeros(self.memory, np.float32),
-            nearest=np.zeros(self.neighbours + 1, np.int64),
+            lanes=np.zeros(max(_LANES, 3 * self.neighbours), np.float32),
+            candidates=np.zeros(self.memory, np.uint32),
+            nearest=np.zeros(self.neighbours + 1, np.uint32),
             votes=np.zeros(max(shape.classes, 1)),
         )
-        return NeighboursState(allocate_memory(shape, self.memory, self.scale, thins=True), np.ones(2), work)
+        memory = allocate_memory(shape, self.memory, self.scale, thins=True)
+        return NeighboursState(memory, np.zeros((shape.numbers, 2)), np.ones(2), work)
 
 
 @predicts(NeighboursState)
@@ -72,7 +87,27 @@ def learn(state: NeighboursState, example: Example, label: float, weight: float)
         state.trust[0] += (winner == label) - _usual(memory, winner)
         state.trust[1] += state.work.votes[winner] - _usual(memory, winner)
     fill_row(example, state.work.row)
-    remember(memory, example, state.work.row, label, weight, 1.0)
+    slot = remember(memory, example, state.work.row, label, weight, 1.0)
+    for column in range(len(state.scales)):
+        state.work.points[column, slot] = _point(state.scales, column, state.work.row[number_place(example, column)])
+    if memory.seen[0] % min(1 + memory.seen[0] // 32, _RESCALE_EVERY) == 0:
+        for column, scale in enumerate(example.scales):
+            state.scales[column, 0], state.scales[column, 1] = scale["mean"], scale["inverse_deviation"] / _HALFWAY
+        state.work.plotted[0] = False
+
+
+@inner
+def _point(scales: Array, column: int, value: float) -> np.float32:
+    return np.float32((value - scales[column, 0]) * scales[column, 1])
+
+
+@inner
+def _plot(state: NeighboursState, example: Example) -> None:
+    for column in range(len(state.scales)):
+        values = state.memory.features[number_place(example, column)]
+        for slot in range(held(state.memory)):
+            state.work.points[column, slot] = _point(state.scales, column, values[slot])
+    state.work.plotted[0] = True
 
 
 @inner
@@ -85,8 +120,10 @@ def _vote(state: NeighboursState, example: Example) -> None:
     """The farthest of `nearest` only marks the distance at which a vote comes to nothing."""
     memory, votes = state.memory, state.work.votes
     distances, nearest = state.work.distances[: held(memory)], state.work.nearest[: held(memory)]
+    if not state.work.plotted[0]:
+        _plot(state, example)
     _measure(state, example, distances)
-    _find_nearest(distances, nearest)
+    _find_nearest(distances, state.work.candidates[: _shortlist(state.work, distances)], nearest)
     votes[:] = total = 0.0
     for slot in nearest:
         vote = memory.weights[slot] * (1.0001 - (distances[slot] + 1e-9) / (distances[nearest[-1]] + 1e-9)) ** 3
@@ -104,11 +141,10 @@ def _measure(state: NeighboursState, example: Example, distances: Array) -> None
     memory = state.memory
     distances[:] = 0.0
     for at, column in enumerate(example.columns):
-        unit = example.scales[column]["inverse_deviation"] / _HALFWAY
-        if unit > 0:
-            values, value = memory.features[number_place(example, column)], example.raw[at]
+        if state.scales[column, 1] > 0:
+            points, point = state.work.points[column], _point(state.scales, column, example.raw[at])
             for slot in range(len(distances)):
-                apart = np.float32(abs(values[slot] - value) * unit)  # Division is far quicker in single precision.
+                apart = abs(points[slot] - point)
                 apart = apart / (apart + np.float32(1))
                 distances[slot] += np.float32(0.5) if math.isnan(apart) else apart
     for at, column in enumerate(example.text_columns):
@@ -118,15 +154,32 @@ def _measure(state: NeighboursState, example: Example, distances: Array) -> None
 
 
 @inner
-def _find_nearest(distances: Array, nearest: Array) -> None:
-    """Nearest first, by insertion."""
-    found, bound = 0, math.inf
+def _shortlist(work: _Work, distances: Array) -> int:
+    """Deal the slots into lanes. A bound that the best of enough lanes meet is met by all of the nearest."""
+    lanes, bound, found = work.lanes, np.float32(math.inf), 0
+    lanes[:] = bound
+    for start in range(0, len(distances), len(lanes)):
+        dealt = distances[start : start + len(lanes)]
+        for lane in range(len(dealt)):
+            lanes[lane] = min(lanes[lane], dealt[lane])
+    for best in lanes:
+        within = 0
+        for lane in range(len(lanes)):
+            within += lanes[lane] <= best
+        bound = min(bound, best if within >= len(work.nearest) else bound)
     for slot in range(len(distances)):
-        if distances[slot] < bound:
+        work.candidates[np.uint64(found)] = slot
+        found += distances[slot] <= bound
+    return found
+
+
+@inner
+def _find_nearest(distances: Array, candidates: Array, nearest: Array) -> None:
+    """Nearest first, by insertion."""
+    for found, slot in enumerate(candidates):
+        if found < len(nearest) or distances[slot] < distances[nearest[-1]]:
             at = min(found, len(nearest) - 1)
             while at and distances[nearest[at - 1]] > distances[slot]:
                 nearest[at] = nearest[at - 1]
                 at -= 1
-            nearest[at], found = slot, found + 1
-            if found >= len(nearest):
-                bound = distances[nearest[-1]]
+            nearest[at] = slot

@@ -114,7 +114,7 @@ class Network(Learner, frozen=True):
 def predict(state: NetworkState, example: Example, outputs: Array) -> None:
     row_to_predict(state.strings, example, state.work.row)
     _take_inputs(state, example, 0.0)
-    _forward(state, state.averaged)
+    _forward(state.averaged, state.vectors, state.work, state.memory.classes)
     for at, output in enumerate(state.work.outputs):
         outputs[at] = output
 
@@ -124,7 +124,7 @@ def learn(state: NetworkState, example: Example, label: float, weight: float) ->
     memory, work = state.memory, state.work
     row_to_learn(state.strings, example, own_units(example, label), work.row)
     _take_inputs(state, example, 0.0)
-    _forward(state, state.layers)
+    _forward(state.layers, state.vectors, work, memory.classes)
     slot = remember(memory, example, work.row, label, weight, work.outputs[int(label)] if memory.classes else 1.0)
     state.mean_weight[0] += (memory.weights[slot] - state.mean_weight[0]) / min(memory.seen[0], _WEIGHT_MEMORY)
     _backward(state, example, slot)
@@ -133,7 +133,7 @@ def learn(state: NetworkState, example: Example, label: float, weight: float) ->
         for place in range(len(work.row)):
             work.row[place] = memory.features[place, slot]
         _take_inputs(state, example, _STRING_DROPOUT)
-        _forward(state, state.layers)
+        _forward(state.layers, state.vectors, work, memory.classes)
         _backward(state, example, slot)
     if memory.seen[0] % _AVERAGE_EVERY == 0 or memory.seen[0] < _AVERAGE_EVERY:
         share = min(_AVERAGE_EVERY / min(memory.seen[0] / 8, _AVERAGE_OVER), 1.0)
@@ -143,7 +143,7 @@ def learn(state: NetworkState, example: Example, label: float, weight: float) ->
         _average(state.layers.last, state.averaged.last, share, kept)
 
 
-@outlined
+@inner
 def _take_inputs(state: NetworkState, example: Example, dropout: float) -> None:
     work = state.work
     for column in range(len(work.inputs) - 1):
@@ -156,28 +156,25 @@ def _take_inputs(state: NetworkState, example: Example, dropout: float) -> None:
 
 
 @outlined
-def _forward(state: NetworkState, layers: Layers) -> None:
-    work = state.work
+def _forward(layers: Layers, vectors: Array, work: _Work, classes: int) -> None:
     lower, upper = work.hidden[0, 1:], work.hidden[1, 1:]
     _combine(layers.first, work.inputs, lower)
     for slot in work.string_slots:
         if slot >= 0:
-            _add(lower, state.vectors[slot], 1.0)
+            _add(lower, vectors[slot], 1.0)
     _rectify(lower)
     _combine(layers.second, work.hidden[0], upper)
     _rectify(upper)
     for output in range(len(work.outputs)):
         work.outputs[output] = _dot(layers.last[output], work.hidden[1])
-    if state.memory.classes:
+    if classes:
         softmax(work.outputs)
 
 
-@outlined
+@inner
 def _backward(state: NetworkState, example: Example, slot: int) -> None:
     """One step down the loss of the example that last went forward."""
-    memory, layers, work = state.memory, state.layers, state.work
-    lower, upper, lower_gradient, upper_gradient = work.hidden[0], work.hidden[1], work.hidden[2], work.hidden[3]
-    errors = work.outputs
+    memory, errors = state.memory, state.work.outputs
     if memory.classes:
         errors[int(memory.labels[slot])] -= 1
     else:
@@ -185,9 +182,16 @@ def _backward(state: NetworkState, example: Example, slot: int) -> None:
             max(errors[0] - standard_units(example, memory.labels[slot], memory.scaled), -DEVIATIONS), DEVIATIONS
         )
     rate = state.learning_rate * memory.weights[slot] / state.mean_weight[0]
-    rate = min(rate, (4 if memory.classes else 1) / np.float64(_dot(upper, upper) + _dot(lower, lower)))
+    _descend(state.layers, state.vectors, state.work, rate, 4.0 if memory.classes else 1.0)
+
+
+@outlined
+def _descend(layers: Layers, vectors: Array, work: _Work, rate: float, reach: float) -> None:
+    """`work.outputs` holds the errors."""
+    lower, upper, lower_gradient, upper_gradient = work.hidden[0], work.hidden[1], work.hidden[2], work.hidden[3]
+    rate = min(rate, reach / np.float64(_dot(upper, upper) + _dot(lower, lower)))
     upper_gradient[:] = 0
-    for output, error in enumerate(errors):
+    for output, error in enumerate(work.outputs):
         if abs(error) > 1e-4:
             _add(upper_gradient, layers.last[output], error)
             _add(layers.last[output], upper, -rate * error)
@@ -202,7 +206,7 @@ def _backward(state: NetworkState, example: Example, slot: int) -> None:
         _add(layers.first[at], lower_gradient[1:], -rate * value)
     for string in work.string_slots:
         if string >= 0:
-            _add(state.vectors[string], lower_gradient[1:], -rate)
+            _add(vectors[string], lower_gradient[1:], -rate)
 
 
 @inner
