@@ -50,15 +50,17 @@ _WILD_DISAGREEMENT = 10.0
 
 
 class _Work(NamedTuple):
-    outputs: Array
+    answers: Array
+    """(members, as many as `predict` writes)"""
     said: Array
     """(experts, outputs)"""
     features: Array
     """(members, outputs): what the logistic stack weighs."""
 
 
-class AutoState(NamedTuple):
-    members: Members
+class Weighing(NamedTuple):
+    """Apart from the members, because a call copies every field of its arguments."""
+
     logistic: Stack
     pooled: Stack
     experts: Experts
@@ -67,6 +69,11 @@ class AutoState(NamedTuple):
     work: _Work
     classes: int
     scaled: bool
+
+
+class AutoState(NamedTuple):
+    members: Members
+    weighing: Weighing
 
 
 class Auto(Learner, frozen=True):
@@ -86,25 +93,25 @@ class Auto(Learner, frozen=True):
         return string_notes(shape) + _EXPERTS * max(shape.classes, 1)
 
     def allocate(self, shape: Shape) -> AutoState:
-        return self._around(Members(*(member.allocate(shape) for member in self._members(shape))), shape.classes)
+        members = Members(*(member.allocate(shape) for member in self._members(shape)))
+        return AutoState(members, self._weighing(shape.classes))
 
     def grow(self, state: Any, shape: Shape) -> Any:
         members = Members(
             *(member.grow(old, shape) for member, old in zip(self._members(shape), state.members, strict=True))
         )
-        return load(self._around(members, shape.classes), save(state._replace(members=None)))
+        return AutoState(members, load(self._weighing(shape.classes), save(state.weighing)))
 
-    def _around(self, members: Members, classes: int) -> AutoState:
+    def _weighing(self, classes: int) -> Weighing:
         outputs = max(classes, 1)
-        return AutoState(
-            members=members,
+        return Weighing(
             # With no classes the two stacks would be one, so this one follows the members' recent form instead.
             logistic=allocate_stack(_MEMBERS, classes, logistic=classes > 0, memory=50_000 if classes else 2000),
             pooled=allocate_stack(_MEMBERS, classes, logistic=False, memory=50_000),
             experts=allocate_experts([0.0] * _MEMBERS + [_HEAD_START] * 2, classes),
             judged=np.zeros(3),
             work=_Work(
-                outputs=np.zeros(classes or 2),
+                answers=np.zeros((_MEMBERS, classes or 2)),
                 said=np.zeros((_EXPERTS, outputs)),
                 features=np.zeros((_MEMBERS, outputs)),
             ),
@@ -115,13 +122,23 @@ class Auto(Learner, frozen=True):
 
 @predicts(AutoState)
 def predict(state: AutoState, example: Example, outputs: Array) -> None:
-    members, said = state.members, state.work.said
-    _ask(members.linear, example, state.work.outputs, said[0])
-    _ask(members.quick_linear, example, state.work.outputs, said[1])
-    _ask(members.forest, example, state.work.outputs, said[2])
-    _ask(members.network, example, state.work.outputs, said[3])
-    _ask(members.quick_network, example, state.work.outputs, said[4])
-    _ask(members.neighbours, example, state.work.outputs, said[5])
+    members, answers = state.members, state.weighing.work.answers
+    contract.predict(members.linear, example, answers[0])
+    contract.predict(members.quick_linear, example, answers[1])
+    contract.predict(members.forest, example, answers[2])
+    contract.predict(members.network, example, answers[3])
+    contract.predict(members.quick_network, example, answers[4])
+    contract.predict(members.neighbours, example, answers[5])
+    _blend(state.weighing, example, outputs)
+
+
+@outlined
+def _blend(state: Weighing, example: Example, outputs: Array) -> None:
+    said = state.work.said
+    for member in range(_MEMBERS):
+        for output in range(said.shape[1]):
+            value = state.work.answers[member, output]
+            said[member, output] = value if abs(value) < _LARGEST else 1 / said.shape[1]  # Unscaled values overflow.
     _fill_features(state)
     combine(state.logistic, state.work.features, said[_LOGISTIC])
     combine(state.pooled, said[:_MEMBERS], said[_POOLED])
@@ -136,7 +153,7 @@ def predict(state: AutoState, example: Example, outputs: Array) -> None:
 def learn(state: AutoState, example: Example, label: float, weight: float) -> None:
     members = state.members
     if len(example.notes):
-        _judge(state, example, label, weight)
+        _judge(state.weighing, example, label, weight)
     contract.learn(members.linear, example, label, weight)
     contract.learn(members.quick_linear, example, label, weight)
     contract.learn(members.forest, example, label, weight)
@@ -146,15 +163,7 @@ def learn(state: AutoState, example: Example, label: float, weight: float) -> No
 
 
 @inner
-def _ask(member: Any, example: Example, outputs: Array, said: Array) -> None:
-    contract.predict(member, example, outputs)
-    for output in range(len(said)):
-        # Only unscaled values overflow.
-        said[output] = outputs[output] if abs(outputs[output]) < _LARGEST else 1 / len(said)
-
-
-@inner
-def _fill_features(state: AutoState) -> None:
+def _fill_features(state: Weighing) -> None:
     said, features = state.work.said, state.work.features
     for member in range(_MEMBERS):
         for output in range(said.shape[1]):
@@ -163,7 +172,7 @@ def _fill_features(state: AutoState) -> None:
 
 
 @outlined
-def _judge(state: AutoState, example: Example, label: float, weight: float) -> None:
+def _judge(state: Weighing, example: Example, label: float, weight: float) -> None:
     said, judged = state.work.said, state.judged
     _recall(state, example)
     judged[0] += 1
@@ -177,7 +186,7 @@ def _judge(state: AutoState, example: Example, label: float, weight: float) -> N
 
 
 @inner
-def _wildness(state: AutoState) -> float:
+def _wildness(state: Weighing) -> float:
     """A wild feature throws some members far out, and one squared error must not settle the weights for long."""
     said, judged, disagreement = state.work.said, state.judged, 0.0
     for member in range(_MEMBERS):
@@ -188,7 +197,7 @@ def _wildness(state: AutoState) -> float:
 
 
 @inner
-def _recall(state: AutoState, example: Example) -> None:
+def _recall(state: Weighing, example: Example) -> None:
     """What the experts said of this row. They gave no chance to a class that they had not met."""
     said, notes = state.work.said, example.notes[1 + int(example.notes[0]) :]
     width = len(notes) // _EXPERTS

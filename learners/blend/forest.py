@@ -26,6 +26,7 @@ _LEAF_MEMORY = 20
 class _Work(NamedTuple):
     row: Array
     outputs: Array
+    walking: Array
     reached: Array
     nursery: Nursery
 
@@ -64,6 +65,7 @@ class Forest(Learner, frozen=True):
     def allocate(self, shape: Shape) -> ForestState:
         outputs, leaves, places = max(shape.classes, 1), self.memory // 4, places_of(shape)
         nursery = allocate_nursery(self.memory, 2 * leaves - 1, outputs)
+        walking, reached = np.zeros(self.trees, np.uint32), np.zeros(self.trees, np.uint32)
         return ForestState(
             memory=allocate_memory(shape, self.memory, self.scale, thins=False),
             nodes=np.zeros((self.trees, 2 * leaves - 1), NODE),
@@ -72,7 +74,7 @@ class Forest(Learner, frozen=True):
             strings=allocate_strings(shape),
             grown=np.zeros(2, np.int64),
             random=generator(self.seed),
-            work=_Work(np.zeros(places), np.zeros(outputs), np.zeros(self.trees, np.uint32), nursery),
+            work=_Work(np.zeros(places), np.zeros(outputs), walking, reached, nursery),
             tries=math.ceil(self.tries * math.sqrt(places)),
             interval=self.interval,
         )
@@ -111,7 +113,7 @@ def _standing(state: ForestState) -> int:
 def _average_leaves(state: ForestState, outputs: Array) -> None:
     trees, reached = _standing(state), state.work.reached
     outputs[:] = 0.0
-    find_leaves(state.nodes, state.work.row, reached[:trees])
+    find_leaves(state.nodes, state.work.row, state.work.walking, reached[:trees])
     for tree in range(trees):
         mean, deviation = state.label_scales[tree, 0], state.label_scales[tree, 1]
         for output in range(len(outputs)):

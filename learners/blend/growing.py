@@ -43,18 +43,20 @@ def allocate_nursery(cases: int, nodes: int, outputs: int) -> Nursery:
 
 
 @inner
-def find_leaves(trees: Array, row: Array, reached: Array) -> None:
+def find_leaves(trees: Array, row: Array, walking: Array, reached: Array) -> None:
     """All trees go down together, and with no branch to guess wrong, so that their waits for memory overlap."""
-    reached[:] = 0
-    moving = len(row) > 0
-    while moving:
-        moving = False
-        for tree in range(len(reached)):
+    count = 0
+    for tree in range(len(reached)):
+        reached[tree], walking[count] = 0, tree
+        count += trees[tree, 0]["child"] > 0
+    while count:
+        still = 0
+        for tree in walking[:count]:
             node = trees[tree, reached[tree]]
-            splits = node["child"] > 0
-            right = row[np.uint32(node["place"] * splits)] > node["threshold"]
-            reached[tree] = max(reached[tree], np.uint32(node["child"] + right) * splits)
-            moving |= splits
+            reached[tree] = child = np.uint32(node["child"] + (row[node["place"]] > node["threshold"]))
+            walking[np.uint64(still)] = tree
+            still += trees[tree, child]["child"] > 0
+        count = still
     for tree in range(len(reached)):
         reached[tree] = trees[tree, reached[tree]]["place"]
 

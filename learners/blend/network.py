@@ -211,10 +211,16 @@ def _descend(layers: Layers, vectors: Array, work: _Work, rate: float, reach: fl
 
 @inner
 def _combine(layer: Array, inputs: Array, sums: Array) -> None:
+    """Four rows at a time, because starting so short a loop costs more than running it."""
     sums[:] = 0
-    for at, value in enumerate(inputs):
-        if value != 0:
-            _add(sums, layer[at], value)
+    whole = len(inputs) - len(inputs) % 4
+    for at in range(0, whole, 4):
+        a, b, c, d = inputs[at], inputs[at + 1], inputs[at + 2], inputs[at + 3]
+        rows = layer[at : at + 4]
+        for unit in range(len(sums)):
+            sums[unit] += (a * rows[0, unit] + b * rows[1, unit]) + (c * rows[2, unit] + d * rows[3, unit])
+    for at in range(whole, len(inputs)):
+        _add(sums, layer[at], inputs[at])
 
 
 @inner

@@ -96,7 +96,7 @@ def test_experts_are_judged_by_the_corrected_labels():
         model = Model(Auto(), "binary")
         stream.play(model, start)
         stream.play(model, steps[steps["row"] >= 2000])
-        losses.append(model.state.experts.losses)
+        losses.append(model.state.weighing.experts.losses)
     # Left standing, the 50 or so wrong labels would add about 100 to each.
     assert_allclose(losses[1], losses[0], atol=0.5)
 
@@ -105,7 +105,7 @@ def test_a_row_that_it_never_predicted_teaches_the_members_but_moves_no_weight()
     stream, model = easy_stream("binary"), Model(Auto(), "binary")
     steps = stream.steps()
     stream.play(model, steps[steps["kind"] == LEARN])
-    assert not model.state.experts.losses.any()
+    assert not model.state.weighing.experts.losses.any()
     memos = stream.play(model, steps[steps["kind"] != LEARN])
     assert np.mean(memos[:, MEMO_PREDICTION] == stream.labels) > 0.95
 
