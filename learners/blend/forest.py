@@ -51,7 +51,7 @@ class ForestState(NamedTuple):
 class Forest(Learner, frozen=True):
     trees: Annotated[int, Meta(ge=1, le=1000)] = 24
     memory: Annotated[int, Meta(ge=16, le=10**7)] = 8000
-    interval: Annotated[int, Meta(ge=1)] = 384
+    interval: Annotated[int, Meta(ge=1)] = 768
     seed: Annotated[int, Meta(ge=0)] = 0
     tries: Annotated[float, Meta(gt=0, le=1000)] = 2.0
     """Random splits per node, as a multiple of the root of the number of features."""

@@ -98,7 +98,8 @@ def learn(state: NeighboursState, example: Example, label: float, weight: float)
 
 @inner
 def _point(scales: Array, column: int, value: float) -> np.float32:
-    return np.float32((value - scales[column, 0]) * scales[column, 1])
+    """A constant column sets nothing apart."""
+    return np.float32((value - scales[column, 0]) * scales[column, 1] if scales[column, 1] else 0.0)
 
 
 @inner
@@ -140,17 +141,27 @@ def _vote(state: NeighboursState, example: Example) -> None:
 def _measure(state: NeighboursState, example: Example, distances: Array) -> None:
     memory = state.memory
     distances[:] = 0.0
-    for at, column in enumerate(example.columns):
-        if state.scales[column, 1] > 0:
-            points, point = state.work.points[column], _point(state.scales, column, example.raw[at])
-            for slot in range(len(distances)):
-                apart = abs(points[slot] - point)
-                apart = apart / (apart + np.float32(1))
-                distances[slot] += np.float32(0.5) if math.isnan(apart) else apart
+    points, columns = state.work.points, example.columns
+    for at in range(0, len(columns), 2):  # Two fractions share a division. An odd column out is both, and counts half.
+        to = min(at + 1, len(columns) - 1)
+        ones, one = points[columns[at]], _point(state.scales, columns[at], example.raw[at])
+        others, other = points[columns[to]], _point(state.scales, columns[to], example.raw[to])
+        share = np.float32(1.0 if to > at else 0.5)
+        for slot in range(len(distances)):
+            a, b = _apart(ones[slot], one), _apart(others[slot], other)
+            above = a + b + a * b
+            distances[slot] += share * (above + a * b) / (above + np.float32(1))
     for at, column in enumerate(example.text_columns):
         values, value = memory.features[text_place(example, column)], float(example.tokens[at])
         for slot in range(len(distances)):
             distances[slot] += 0.5 * (values[slot] != value)
+
+
+@inner
+def _apart(one: np.float32, other: np.float32) -> np.float32:
+    """It adds `apart / (apart + 1)` to the distance."""
+    apart = abs(one - other)
+    return apart if apart < np.float32(1e15) else np.float32(1)
 
 
 @inner

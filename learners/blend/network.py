@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
+from learners.blend.layers import add, add_outer, average, combine, dot, dot_then_add, rectify
 from learners.blend.memory import Memory, allocate_memory, held, own_units, remember, standard_units
 from learners.blend.rows import (
     allocate_strings,
@@ -21,7 +22,7 @@ from learners.blend.rows import (
     string_notes,
     text_place,
 )
-from learners.compiled import Array, inner, outlined, reduction
+from learners.compiled import Array, inner, outlined
 from learners.contract import Example, Learner, Shape, learns, predicts, slot_of
 from learners.probability import softmax
 from learners.randomness import below, generator, uniform
@@ -50,6 +51,7 @@ class _Work(NamedTuple):
     string_slots: Array
     hidden: Array
     """(4, 1 + units): a 1 and then each layer's activations; then each layer's gradients."""
+    active: Array
     outputs: Array
 
 
@@ -87,6 +89,7 @@ class Network(Learner, frozen=True):
             inputs=np.ones(1 + shape.numbers, np.float32),
             string_slots=np.zeros(shape.texts, np.int64),
             hidden=np.ones((4, 1 + units), np.float32),
+            active=np.zeros(1 + units, np.uint32),
             outputs=np.zeros(outputs),
         )
         return NetworkState(
@@ -138,9 +141,9 @@ def learn(state: NetworkState, example: Example, label: float, weight: float) ->
     if memory.seen[0] % _AVERAGE_EVERY == 0 or memory.seen[0] < _AVERAGE_EVERY:
         share = min(_AVERAGE_EVERY / min(memory.seen[0] / 8, _AVERAGE_OVER), 1.0)
         kept = math.exp(-_AVERAGE_EVERY * (1 + state.replays) * state.learning_rate * _WEIGHT_DECAY)
-        _average(state.layers.first, state.averaged.first, share, kept)
-        _average(state.layers.second, state.averaged.second, share, kept)
-        _average(state.layers.last, state.averaged.last, share, kept)
+        average(state.layers.first, state.averaged.first, share, kept)
+        average(state.layers.second, state.averaged.second, share, kept)
+        average(state.layers.last, state.averaged.last, share, kept)
 
 
 @inner
@@ -158,15 +161,15 @@ def _take_inputs(state: NetworkState, example: Example, dropout: float) -> None:
 @outlined
 def _forward(layers: Layers, vectors: Array, work: _Work, classes: int) -> None:
     lower, upper = work.hidden[0, 1:], work.hidden[1, 1:]
-    _combine(layers.first, work.inputs, lower)
+    combine(layers.first, work.inputs, lower)
     for slot in work.string_slots:
         if slot >= 0:
-            _add(lower, vectors[slot], 1.0)
-    _rectify(lower)
-    _combine(layers.second, work.hidden[0], upper)
-    _rectify(upper)
+            add(lower, vectors[slot], 1.0)
+    rectify(lower)
+    combine(layers.second, work.hidden[0], upper)
+    rectify(upper)
     for output in range(len(work.outputs)):
-        work.outputs[output] = _dot(layers.last[output], work.hidden[1])
+        work.outputs[output] = dot(layers.last[output], work.hidden[1])
     if classes:
         softmax(work.outputs)
 
@@ -189,73 +192,21 @@ def _backward(state: NetworkState, example: Example, slot: int) -> None:
 def _descend(layers: Layers, vectors: Array, work: _Work, rate: float, reach: float) -> None:
     """`work.outputs` holds the errors."""
     lower, upper, lower_gradient, upper_gradient = work.hidden[0], work.hidden[1], work.hidden[2], work.hidden[3]
-    rate = min(rate, reach / np.float64(_dot(upper, upper) + _dot(lower, lower)))
+    rate = min(rate, reach / np.float64(dot(upper, upper) + dot(lower, lower)))
     upper_gradient[:] = 0
     for output, error in enumerate(work.outputs):
         if abs(error) > 1e-4:
-            _add(upper_gradient, layers.last[output], error)
-            _add(layers.last[output], upper, -rate * error)
+            add(upper_gradient, layers.last[output], error)
+            add(layers.last[output], upper, -rate * error)
     for unit in range(len(upper)):
         upper_gradient[unit] *= upper[unit] > 0
+    count = 0
     for unit in range(len(lower)):
-        lower_gradient[unit] = 0
-        if lower[unit] > 0:
-            lower_gradient[unit] = _dot(layers.second[unit], upper_gradient[1:])
-            _add(layers.second[unit], upper_gradient[1:], -rate * lower[unit])
-    for at, value in enumerate(work.inputs):
-        _add(layers.first[at], lower_gradient[1:], -rate * value)
+        lower_gradient[unit], work.active[count] = 0, unit
+        count += lower[unit] > 0
+    for unit in work.active[:count]:
+        lower_gradient[unit] = dot_then_add(layers.second[unit], upper_gradient[1:], np.float32(-rate * lower[unit]))
+    add_outer(layers.first, work.inputs, lower_gradient[1:], np.float32(-rate))
     for string in work.string_slots:
         if string >= 0:
-            _add(vectors[string], lower_gradient[1:], -rate)
-
-
-@inner
-def _combine(layer: Array, inputs: Array, sums: Array) -> None:
-    """Four rows at a time, because starting so short a loop costs more than running it."""
-    sums[:] = 0
-    whole = len(inputs) - len(inputs) % 4
-    for at in range(0, whole, 4):
-        a, b, c, d = inputs[at], inputs[at + 1], inputs[at + 2], inputs[at + 3]
-        rows = layer[at : at + 4]
-        for unit in range(len(sums)):
-            sums[unit] += (a * rows[0, unit] + b * rows[1, unit]) + (c * rows[2, unit] + d * rows[3, unit])
-    for at in range(whole, len(inputs)):
-        _add(sums, layer[at], inputs[at])
-
-
-@inner
-def _add(target: Array, source: Array, factor: float) -> None:
-    single = np.float32(factor)
-    for at in range(len(target)):
-        target[at] += single * source[at]
-
-
-@inner
-def _rectify(sums: Array) -> None:
-    for at in range(len(sums)):
-        sums[at] = max(sums[at], np.float32(0))
-
-
-@reduction
-def _dot(left: Array, right: Array) -> np.float32:
-    """In single precision, which takes twice as many numbers at a time as `learners.dense.dot`."""
-    total = np.float32(0)
-    for at in range(len(left)):
-        total += left[at] * right[at]
-    return total
-
-
-@outlined
-def _average(layer: Array, averaged: Array, share: float, kept: float) -> None:
-    for row in range(len(layer)):
-        for at in range(layer.shape[1]):
-            layer[row, at] = _unless_tiny(np.float32(kept) * layer[row, at])
-            averaged[row, at] = _unless_tiny(
-                averaged[row, at] + np.float32(share) * (layer[row, at] - averaged[row, at])
-            )
-
-
-@inner
-def _unless_tiny(weight: np.float32) -> np.float32:
-    """An unused weight would decay into the subnormal numbers, on which arithmetic is very slow."""
-    return weight if abs(weight) > np.float32(1e-12) else np.float32(0)
+            add(vectors[string], lower_gradient[1:], -rate)
