@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import click
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score  # type: ignore[import-untyped]
 
 Rows = list[dict[str, str]]
 PARTITIONS = (1, 4, 16)

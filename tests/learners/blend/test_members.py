@@ -9,7 +9,7 @@ from learners.blend.neighbours import Neighbours
 from learners.blend.network import Network
 from learners.blend.stack import Lesson, allocate_stack, improve
 from learners.model import Model
-from learners.steps import CORRECT, LEARN, MEMO_PREDICTION, RETRACT
+from learners.steps import CORRECT, LEARN, MEMO_PREDICTION, MEMO_SCORE, RETRACT
 from tests.learners.streams import Stream, easy_stream
 
 
@@ -33,6 +33,20 @@ def test_one_neighbour_is_the_nearest_by_brute_force():
     predictions = stream.play(model, steps[2000::2])[:, MEMO_PREDICTION]
     apart = np.abs(stream.values[1000:, None] - stream.values[:1000]) / stream.values[:1000].std(axis=0)
     assert np.mean(predictions == stream.labels[(apart / (apart + 2)).sum(axis=2).argmin(axis=1)]) > 0.99
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(40, 2), (1500, 3)])
+def test_the_vote_is_that_of_a_brute_force_search(rows, columns):
+    values = np.random.default_rng(0).normal(size=(rows + 100, columns))
+    stream, model = Stream("binary", values, values.sum(axis=1) > 0), Model(Neighbours(), "binary")
+    steps = stream.steps()
+    stream.play(model, steps[: 2 * rows])
+    model.state.trust[:] = 1
+    scores = stream.play(model, steps[2 * rows :: 2])[:, MEMO_SCORE]
+    apart = np.abs(values[rows:, None] - values[:rows]) * model.state.scales[:, 1]
+    distances = (apart / (apart + 1)).sum(axis=2)
+    votes = np.maximum(1 - distances / np.sort(distances)[:, [20]], 0) ** 3
+    assert_allclose(scores, votes @ stream.labels[:rows] / votes.sum(axis=1), atol=0.01)
 
 
 def test_the_memory_keeps_a_rare_class_and_otherwise_the_latest():

@@ -22,6 +22,6 @@ def test_notes_outlive_restarts_snapshots_and_new_classes():
     reference = Reference(config).play(*driver.topics)
     model = driver.partition.panel.members[0].model
     assert driver.counters["corrections"] > 10
-    assert model.state.judged[0] > 100
+    assert model.state.weighing.judged[0] > 100
     assert driver.predictions == reference.predictions
     assert fingerprint(model.save()) == fingerprint(reference.models["main"].save())
