@@ -73,7 +73,8 @@ def _clicks() -> None:
     with tempfile.TemporaryDirectory() as folder:
         native = wabbit.prepare(stream, Path(folder))
         for bits in (22, 18):
-            memos = prepare(compiled_model({"learner": "linear", "hash_bits": bits}, stream.task), stream)()
+            model = compiled_model({"learner": "linear", "hash_bits": bits, "max_megabytes": 128}, stream.task)
+            memos = prepare(model, stream)()
             scores = np.where(np.isnan(memos[:, MEMO_PREDICTION]), 0.5, memos[:, MEMO_SCORE])
             ours = -np.log(np.where(stream.labels, scores, 1 - scores)).mean()
             print(f"  {bits} bits: linear {ours:.4f}, Vowpal Wabbit {native('-b', str(bits)):.4f}", flush=True)
