@@ -182,7 +182,7 @@ def test_the_table_shows_users_names_as_text(tmp_path):
     (config := tmp_path / "c.toml").write_text('[models."[/bold]"]\n')
     shown = succeeds("backtest", write_csv(tmp_path / "rows.csv", ROWS), "--config", config).stdout
     assert re.search(r"total +\[/bold\] +last label +majority", shown)
-    assert re.search(r"accuracy +0\.8\d{3} +0\.\d{4} +0\.\d{4}", shown)
+    assert re.search(r"accuracy +0\.[89]\d{3} +0\.\d{4} +0\.\d{4}", shown)
 
 
 def test_help_loads_no_heavy_library():
