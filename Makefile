@@ -3,7 +3,7 @@ PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint broker bench pins
+.PHONY: demo test chaos lint broker bench pins
 
 demo: .venv/runtime-installed
 	@$(BIN)/prequent demo $(ARGS)
@@ -12,6 +12,9 @@ test: .venv/dev-installed
 	@$(BIN)/python -m deploy.local_kafka --fetch-only
 	@$(BIN)/python -m tests.worker.monitor.browser
 	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+chaos: .venv/dev-installed
+	PREQUENT_CHAOS_FAULTS=200 $(BIN)/python -m pytest tests/chaos --capture=no $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
