@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from vowpalwabbit import Workspace  # type: ignore[import-untyped]
+from vowpalwabbit import Workspace
 
 from benchmarks.learners.streams import Stream
 

@@ -25,7 +25,7 @@ _MEASURES = {
 
 
 def render(summary: Summary) -> str:
-    return _TEMPLATES.get_template("index.html").render(s=summary, measures=_MEASURES[summary.task])
+    return TEMPLATES.get_template("index.html").render(s=summary, measures=_MEASURES[summary.task])
 
 
 def _count(value: float | None) -> str:
@@ -62,8 +62,8 @@ def _link(model: str | None, partition: int | None) -> str:
     return "?" + urlencode({name: value for name, value in wanted.items() if value is not None})
 
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=FileSystemLoader(PAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.filters |= {"number": _count, "share": _share, "figure": _figure, "tick": _tick, "duration": _duration}
-_TEMPLATES.globals |= {"axis_for": axis_for, "link": _link}
+TEMPLATES.filters |= {"number": _count, "share": _share, "figure": _figure, "tick": _tick, "duration": _duration}
+TEMPLATES.globals |= {"axis_for": axis_for, "link": _link}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import FileSystemLoader
 
-from worker.monitor.render import _TEMPLATES, PAGE
+from worker.monitor.render import PAGE, TEMPLATES
 from worker.replay.backtest import Pass
 from worker.replay.curves import POINTS, RECENT_POINTS, Curves
 
@@ -21,7 +21,7 @@ def render(
     names = [row[0] for row in comparison[1:]]
     spans = {f"in a rolling window of {RECENT_POINTS / POINTS:.0%} of the rows": RECENT_POINTS, "so far": POINTS}
     charts = {title: list(zip(names, styles, curves.lines(span), strict=True)) for title, span in spans.items()}
-    templates = _TEMPLATES.overlay(loader=FileSystemLoader([Path(__file__).parent, PAGE]))
+    templates = TEMPLATES.overlay(loader=FileSystemLoader([Path(__file__).parent, PAGE]))
     return templates.get_template("report.html").render(
         name=name,
         task=task,
