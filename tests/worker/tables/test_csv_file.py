@@ -17,7 +17,7 @@ LONG = "x,label\n" + "".join(f"{row}.5{'0' * 40},0\n" for row in range(60_000))
     [
         CLEAN,
         CLEAN.rstrip(),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
@@ -137,7 +137,7 @@ def test_options_settle_what_is_ambiguous(read):
         pytest.param(LONG + " \n1\n", "row 60003 has 1 cells", id="late ragged row"),
         pytest.param(" \n" + LONG + ' \n"1,5",1\n', "row 60004, column 'x'", id="late comma"),
         pytest.param(LONG + '1,"a\n' + LONG * 2, "row .* quote", id="late quote"),
-        pytest.param(gzip.compress(LONG.encode())[:-2000], "damaged", id="late cut"),
+        pytest.param(gzip.compress(LONG.encode(), mtime=0)[:-2000], "damaged", id="late cut"),
     ],
 )
 def test_bad_files_are_explained(read, saved, message):
