@@ -11,7 +11,9 @@ def test_types_and_dotted_paths(read):
         '{"pay": {"id": 8, "at": "1970-01-01T00:00:06Z", "sum": NaN}, "secret": 1}\n'
         '{"pay.id": 9, "pay.at": 7.5, "code": 123456789012345678901234, "y": {"value": 1.5}}'
     )
-    table = read(gzip.compress(lines.encode(), mtime=0), "t.gz", label="y.value", id="pay.id", time="pay.at", ignore=("secret",))
+    table = read(
+        gzip.compress(lines.encode(), mtime=0), "t.gz", label="y.value", id="pay.id", time="pay.at", ignore=("secret",)
+    )
     assert table.features == [
         {"pay": {"sum": 2}, "tags": ["a"], "code": "1", "y": {}},
         {"pay": {"sum": None}},
