@@ -39,8 +39,12 @@ def measure(job: Job, name: str, events: int) -> Cost:
     child, reported = job.start("prequent" if repartition else name), job.reported()
     cost = child.until(lambda: reported("labelled") == events if repartition else job.committed() == 2 * events)
     with closing(job.reader(job.config.predictions_topic)) as reader:
-        batches = iter(partial(reader.consume, 100_000, 0.5), [])
-        if (published := sum(not message.error() for batch in batches for message in batch)) != events:
+        published, ended = 0, set()
+        while len(ended) < job.partitions:
+            batch = reader.consume(100_000, 0.1)
+            published += sum(not message.error() for message in batch)
+            ended |= {message.partition() for message in batch if message.error()}
+        if published != events:
             sys.exit(f"{name} published {published:,} predictions for {events:,} events")
     return cost
 
