@@ -1,87 +1,137 @@
 """A deployment on a real broker, and processes measured while they work through its topics."""
 
 import json
+import math
+import os
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
-from confluent_kafka import OFFSET_BEGINNING, Consumer, ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, ConsumerGroupTopicPartitions, KafkaError, TopicPartition
 
+from benchmarks.contestants import CONTESTANTS, Contestant
+from learners.compiled import Array
 from schemas.config import Config, load_config
 from worker.kafka.clients import Clients
 from worker.kafka.topics import create_topics, prepare_topics
+from worker.replay.feed import feed
+from worker.replay.timeline import Timeline
 
-COMMANDS = {
-    "prequent": [sys.executable, "-m", "worker", "run"],
-    "river": [sys.executable, "-m", "benchmarks.peers", "river"],
-    "client": [sys.executable, "-m", "benchmarks.peers", "client"],
-}
+TIMEOUT = 'join.timeout = "1m"\n'
+PATIENCE_S = 180
 
 
 class Cost(NamedTuple):
     cpu_s: float
-    """In all threads."""
+    """In all threads and child processes."""
     wall_s: float
     peak_megabytes: float
+
+
+class Sample(NamedTuple):
+    done: int
+    cpu_s: float
+    wall_s: float
 
 
 class Child:
     """A process, from the moment at which it is about to join the group."""
 
-    def __init__(self, command: list[str], log: Path) -> None:
+    def __init__(self, command: list[str], log: Path, environment: Mapping[str, str]) -> None:
         with log.open("w") as file:
-            self.popen = subprocess.Popen(command, stderr=file)
-        self._log, self._process = log, psutil.Process(self.popen.pid)
-        self.until(lambda: "joining" in log.read_text())
+            self.popen = subprocess.Popen(command, stdout=file, stderr=file, env={**os.environ, **environment})
+        self.log, self._process = log, psutil.Process(self.popen.pid)
+        self.starting = self.until(lambda: "joining" in log.read_text())
 
-    def until(self, condition: Callable[[], object]) -> Cost:
-        start_cpu, started, peak = sum(self._process.cpu_times()[:2]), time.monotonic(), 0
+    def cpu_s(self) -> float:
+        return float(sum(sum(each.cpu_times()[:4]) for each in self._family()))
+
+    def until(self, condition: Callable[[], object], patience_s: float = math.inf) -> Cost:
+        start_cpu, started, peak = self.cpu_s(), time.monotonic(), 0
         while True:
-            if self.popen.poll() is not None:
-                sys.exit(self._log.read_text())
-            peak = max(peak, self._process.memory_info().rss)
+            if self.popen.poll() is not None or time.monotonic() - started > patience_s:
+                sys.exit(f"{self.popen.args!r} stopped or is stuck. Its log:\n{self.log.read_text()}")
+            peak = max(peak, sum(each.memory_info().rss for each in self._family()))
             if condition():
-                return Cost(sum(self._process.cpu_times()[:2]) - start_cpu, time.monotonic() - started, peak / 1e6)
+                return Cost(self.cpu_s() - start_cpu, time.monotonic() - started, peak / 1e6)
             time.sleep(0.05)
 
+    def work(self, progress: Callable[[], int], total: int, budget_s: float) -> tuple[list[Sample], float]:
+        """A sample now and at each advance, until the total or the budget's end, and the peak megabytes.
+
+        The budget runs from the first advance.
+        """
+        samples, peak = [Sample(0, self.cpu_s(), time.monotonic())], 0.0
+
+        def advanced() -> bool:
+            if (done := progress()) <= samples[-1].done:
+                return False
+            samples.append(Sample(done, self.cpu_s(), time.monotonic()))
+            return True
+
+        while samples[-1].done < total and (len(samples) < 3 or samples[-1].wall_s - samples[1].wall_s < budget_s):
+            peak = max(peak, self.until(advanced, PATIENCE_S).peak_megabytes)
+        return samples, peak
+
     def logged(self, event: str) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self._log.read_text().splitlines() if f'"event": "{event}"' in line]
+        return [json.loads(line) for line in self.log.read_text().splitlines() if f'"event": "{event}"' in line]
 
     def stop(self) -> None:
         self.popen.terminate()
         self.popen.wait()
 
+    def _family(self) -> list[Any]:
+        return [self._process, *self._process.children(recursive=True)]
+
 
 class Job:
-    def __init__(self, address: str, directory: Path, partitions: int, wire: str = "msgpack") -> None:
-        self.directory, self.partitions = directory, partitions
-        self._address, self._wire, self._path = address, wire, directory / "benchmark.toml"
+    def __init__(self, address: str, directory: Path, partitions: int, wire: str, task: str) -> None:
+        self.directory, self.partitions, self.path = directory, partitions, directory / "benchmark.toml"
+        self._address, self._wire, self._task = address, wire, task
         self._prefix = f"benchmark-{uuid.uuid4().hex[:8]}"
         self._children: list[Child] = []
-        self.config = self._configure('join.timeout = "1d"')
+        self.config = self._configure(TIMEOUT, "linear")
         self.clients = Clients(self.config)
         create_topics(self.config, self.clients, self.config.input_topics, partitions)
 
-    def deploy(self, settings: str) -> None:
+    def fill(self, timeline: Timeline, rows: int) -> None:
+        start_ms = time.time_ns() // 1_000_000 - rows - timeline.longest_wait_ms
+        list(feed(timeline, self.config, self.clients, self.partitions, start_ms, None))
+
+    def deploy(self, settings: str = TIMEOUT, learner: str = "linear") -> None:
         """A new deployment on the same inputs, in place of the last one."""
-        self._delete_outputs()
-        self.config = self._configure(settings)
+        self.retire()
+        self.config = self._configure(settings, learner)
         prepare_topics(self.config, self.clients)
 
-    def start(self, name: str = "prequent") -> Child:
-        self._children.append(Child([*COMMANDS[name], str(self._path)], self.directory / f"{len(self._children)}.log"))
+    def start(self, contestant: Contestant = CONTESTANTS["linear"], **environment: str) -> Child:
+        log, environment["BENCHMARK_PARTITIONS"] = self.directory / f"{len(self._children)}.log", str(self.partitions)
+        self._children.append(Child([*contestant.command(), str(self.path)], log, environment))
         return self._children[-1]
 
-    def committed(self) -> int:
-        """How many input records the group is done with."""
+    def offsets(self) -> Array:
+        """(2, partitions): how many events and how many labels the group is done with."""
         found = self.clients.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.config.name)])
-        offsets = found[self.config.name].result().topic_partitions
-        return sum(max(each.offset, 0) for each in offsets if each.topic in self.config.input_topics)
+        offsets = np.zeros((2, self.partitions), np.int64)
+        for each in found[self.config.name].result().topic_partitions:
+            if each.topic in self.config.input_topics:
+                offsets[self.config.input_topics.index(each.topic), each.partition] = max(each.offset, 0)
+        return offsets
+
+    def committed(self) -> int:
+        return int(self.offsets().sum())
+
+    def labelled(self) -> int:
+        """Events that are committed with their labels, where every event has one and labels keep the events' order."""
+        return int(self.offsets().min(axis=0).sum())
 
     def reader(self, topic: str) -> Consumer:
         consumer = self.clients.consumer()
@@ -100,29 +150,47 @@ class Job:
 
         return total
 
+    def retire(self) -> None:
+        """End the deployment's processes, and delete its topics, a peer's changelogs among them."""
+        for child in self._children:
+            child.popen.kill()
+            child.popen.wait()
+        self._delete([topic for topic in self.clients.metadata().topics if self.config.name in topic])
+
     def close(self) -> None:
-        self._delete_outputs()
+        self.retire()
         self._delete(list(self.config.input_topics))
 
-    def _configure(self, settings: str) -> Config:
-        self._path.write_text(f"""
+    def _configure(self, settings: str, learner: str) -> Config:
+        self.path.write_text(f"""
             name = "{self._prefix}-{uuid.uuid4().hex[:8]}"
-            task = "binary"
+            task = "{self._task}"
             kafka."bootstrap.servers" = "{self._address}"
             features = {{ topic = "{self._prefix}-events", format = "{self._wire}" }}
             labels = {{ topic = "{self._prefix}-labels", format = "{self._wire}" }}
             storage.directory = "{self.directory.as_posix()}/disk"
-            models.main.learner = "linear"
+            models.main.learner = "{learner}"
             {settings}
         """)
-        return load_config(self._path)
-
-    def _delete_outputs(self) -> None:
-        for child in self._children:
-            child.popen.kill()
-            child.popen.wait()
-        self._delete([topic for topic in self.config.output_topics if topic in self.clients.metadata().topics])
+        return load_config(self.path)
 
     def _delete(self, topics: list[str]) -> None:
         for future in self.clients.admin.delete_topics(topics).values() if topics else ():
-            future.result()
+            # The broker's metadata may still list a topic that was deleted a moment ago.
+            if (failure := future.exception()) and failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise failure
+
+
+@contextmanager
+def new_job(address: str, partitions: int, wire: str = "msgpack", task: str = "binary") -> Iterator[Job]:
+    with tempfile.TemporaryDirectory() as folder, closing(Job(address, Path(folder), partitions, wire, task)) as job:
+        yield job
+
+
+def whole_process(command: list[str]) -> tuple[float, float, str]:
+    """CPU seconds, wall seconds and standard output of a command that ends by itself."""
+    start_cpu, started = sum(os.times()[2:4]), time.monotonic()
+    ended = subprocess.run(command, capture_output=True, text=True)
+    if ended.returncode:
+        sys.exit(ended.stderr)
+    return sum(os.times()[2:4]) - start_cpu, time.monotonic() - started, ended.stdout

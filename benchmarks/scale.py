@@ -4,18 +4,15 @@ import argparse
 import shutil
 import signal
 import sys
-import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import numpy as np
 from confluent_kafka import KafkaError, Message
 
-from benchmarks.job import Child, Job
+from benchmarks.job import Child, Job, new_job
 from deploy.local_kafka import any_kafka
 from worker.cli import process
 
@@ -153,7 +150,7 @@ def main() -> None:
     ]
     with any_kafka() as address:
         for part in [parts[name] for name in options.parts] + on_disk:
-            with tempfile.TemporaryDirectory() as directory, closing(Job(address, Path(directory), PARTITIONS)) as job:
+            with new_job(address, PARTITIONS) as job:
                 part(job)
 
 

@@ -47,6 +47,23 @@ def prepare(model: Model, stream: Stream, kinds: tuple[int, ...] = (PREDICT, LEA
     return lambda: model.run(steps.ravel(), features, 0, is_text, classes, names=names)
 
 
+def gaussian(rows: int, features: int = FEATURES, task: str = "binary") -> Stream:
+    """A noisy linear rule. A multiclass task has five classes."""
+    random = np.random.default_rng(0)
+    weights = random.normal(size=(features, {"binary": 2, "multiclass": 5, "regression": 1}[task]))
+    values = random.normal(size=(rows, features))
+    outputs = values @ weights + random.normal(size=(rows, weights.shape[1]))
+    return Stream(task, values, outputs[:, 0] if task == "regression" else outputs.argmax(axis=1).astype(float))
+
+
+def words(rows: int, columns: int) -> Stream:
+    """Strings from a long-tailed vocabulary of 100,000, each of which adds its own amount to the log odds."""
+    random = np.random.default_rng(0)
+    chosen = (100_000 * random.random((rows, columns)) ** 6).astype(np.int64)
+    labels = random.logistic(size=rows) < random.normal(0, 0.5, 100_000)[chosen].sum(axis=1)
+    return Stream("binary", _hashes(chosen), labels.astype(float), tuple(f"text_{at}" for at in range(columns)))
+
+
 def drifting(start: int, rows: int) -> Stream:
     """A curved border that turns full circle in TURN_ROWS, with a tenth of the labels flipped."""
     random = np.random.default_rng(start)
