@@ -32,7 +32,9 @@ CONTESTANTS = {
     "river": Contestant("river_loop logistic"),
     "river-forest": Contestant("river_loop forest"),
     "wabbit": Contestant("wabbit_loop"),
-    "quix": Contestant("quix_app"),
+    "quix": Contestant("quix_app 1000"),
+    "quix-100ms": Contestant("quix_app 100"),
+    "quix-25ms": Contestant("quix_app 25"),
     "faust": Contestant("faust_app"),
     "client": Contestant("client"),
 }

@@ -20,7 +20,8 @@ from learners.compiled import Array
 from worker.cli import process
 from worker.replay.records import slices
 
-CHOSEN = ["linear", "default", "river", "wabbit", "quix", "faust", "client"]
+CHOSEN = ["linear", "default", "river", "wabbit", "quix-100ms", "quix-25ms", "faust", "client"]
+"""Quix stops working while it commits, so which interval serves it best depends on the machine."""
 RATE = 5000
 WARM_UP_S, DRAIN_S, TICK_S = 2, 3, 0.001
 PROBES = 200

@@ -89,9 +89,9 @@ def show(results: dict[str, list[Result]]) -> None:
         cpu, wall, peak, accuracy, events = zip(*measured, strict=True)
         scored = "" if name == "client" else spread([100 * each for each in accuracy], ".1f")
         figures.row(name, spread(cpu), spread(wall), spread(peak), scored, f"{statistics.median(events):,.0f}")
-    figures = Figures("ratio", "by the CPU-second", "by the wall second")
-    for ours, peer in RATIOS:
-        if ours in results and peer in results:
+    if pairs := [pair for pair in RATIOS if results.keys() >= {*pair}]:
+        figures = Figures("ratio", "by the CPU-second", "by the wall second")
+        for ours, peer in pairs:
             rounds = list(zip(results[ours], results[peer], strict=True))
             cpu_ratios = [one.per_cpu_s / other.per_cpu_s for one, other in rounds]
             wall_ratios = [one.per_wall_s / other.per_wall_s for one, other in rounds]
@@ -100,7 +100,7 @@ def show(results: dict[str, list[Result]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.throughput", description=__doc__)
-    add_choice(parser, list(CONTESTANTS))
+    add_choice(parser, [name for name in CONTESTANTS if not name.startswith("quix-")])
     parser.add_argument("--events", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--budget", type=float, default=8, help="seconds of work for a contestant in a round")
@@ -112,7 +112,7 @@ def main() -> None:
     with any_kafka() as address:
         show(race(address, options))
         if options.latency:
-            names = [name for name in options.only if name in latency.CHOSEN]
+            names = [name for name in latency.CHOSEN if {name, name.partition("-")[0]} & {*options.only}]
             latency.compare(address, names, options.partitions, options.latency)
 
 

@@ -1,5 +1,9 @@
-"""Quix Streams with River: exactly once, with waiting rows in its state store. The models are in memory only."""
+"""Quix Streams with River: exactly once, with waiting rows in its state store. The models are in memory only.
 
+Its first argument is the milliseconds between commits.
+"""
+
+import sys
 from collections import defaultdict
 from typing import Any
 
@@ -41,7 +45,7 @@ def main() -> None:
         consumer_group=deployment.GROUP,
         auto_offset_reset="earliest",
         processing_guarantee="exactly-once",
-        commit_interval=0.02 if deployment.LIVE else 1.0,
+        commit_interval=int(sys.argv[1]) / 1000,
         consumer_poll_timeout=0.005 if deployment.LIVE else 0.1,
         consumer_extra_config=deployment.FETCH_TUNING,
         producer_extra_config={"compression.type": "lz4", "retry.backoff.ms": 10},
