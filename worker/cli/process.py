@@ -35,6 +35,11 @@ def start(log_level: str = "info") -> None:
             ctypes.CDLL(None).mallopt(parameter, value)
 
 
+def exit_on_sigterm() -> None:
+    """For as long as there is nothing to save. A container's first process ignores a signal that has no handler."""
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+
+
 def stop_on_signals() -> threading.Event:
     """SIGTERM or SIGINT asks for a clean stop. A second one, or a stop that takes too long, ends the process at once.
 

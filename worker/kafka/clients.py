@@ -1,5 +1,6 @@
 """Kafka clients: the user's properties, between our defaults and the properties that the guarantees depend on."""
 
+import logging
 import math
 import time
 import uuid
@@ -13,8 +14,10 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata
 from schemas.config import Config
 from schemas.errors import PrequentError
 from schemas.settings import Table
+from worker.kafka.redaction import Redaction
 
 CONNECT_TIMEOUT_S = 10
+ANSWER_TIMEOUT_S = 3
 WARN_EVERY_S = 5
 TRANSACTION_TIMEOUT_MS = 10_000
 
@@ -74,10 +77,12 @@ class Clients:
     def __init__(self, config: Config) -> None:
         self._config, self._properties = config, config.kafka_properties
         self._transactional_id = f"{config.name}.{uuid.uuid4()}"
-        self._connected = False
+        self._connected, self._redact = False, Redaction(self._properties)
         self._last_error, self._warned_at = "", -math.inf
         if reserved := sorted(_RESERVED & self._properties.keys()):
             raise PrequentError(f'kafka."{reserved[0]}" cannot be set, because the guarantees depend on it. Remove it.')
+        if "@" in str(self._properties.get("bootstrap.servers")):  # Every error would quote it.
+            raise PrequentError('kafka."bootstrap.servers" cannot hold a login. Use sasl.username and sasl.password.')
         self.admin = self._create(AdminClient, {}, {})
 
     @property
@@ -94,8 +99,13 @@ class Clients:
                 f"Cannot reach Kafka at {self._properties['bootstrap.servers']} within {CONNECT_TIMEOUT_S} s: "
                 f"{self._last_error or error.args[0].str()}. Check the [kafka] settings."
             ) from error
+        self.admin.poll(0)  # Its log waits for this.
         self._connected = True
         return metadata
+
+    def kafka_answers(self) -> bool:
+        """For any thread."""
+        return self.admin.describe_cluster(request_timeout=ANSWER_TIMEOUT_S).exception() is None
 
     def consumer(self) -> Consumer:
         return self._create(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_FIXED | {"group.id": self._config.name})
@@ -109,21 +119,23 @@ class Clients:
         defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": TRANSACTION_TIMEOUT_MS}
         return self._create(Producer, defaults, _PRODUCER_FIXED | {"transactional.id": self._transactional_id})
 
-    def log(self, _level: int, template: str, *arguments: object) -> None:
-        """Takes librdkafka's own log. What matters in it also comes to `_on_error`."""
-        _log.debug("librdkafka", message=template % arguments)
+    def log(self, level: int, _template: str, facility: str, client: str, message: str) -> None:
+        """Takes librdkafka's own log, as a `logging.Logger` would."""
+        if facility == "CONFWARN" and "will be ignored by this" in message:
+            level = logging.DEBUG  # Consumers and producers get the same properties.
+        _log.log(level, "librdkafka", facility=facility, client=client, message=self._redact(message))
 
     def _create(self, kind: Callable[[Table], _Client], defaults: Table, fixed: Table) -> _Client:
         callbacks = {"logger": self, "error_cb": self._on_error}
         try:
             return kind({"client.id": "prequent"} | defaults | self._properties | fixed | callbacks)
         except (KafkaException, TypeError, ValueError) as error:
-            cause = error.args[0].str() if isinstance(error, KafkaException) else error
-            raise PrequentError(f"The [kafka] settings are not valid: {cause}.") from error
+            cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
+            raise PrequentError(f"The [kafka] settings are not valid: {self._redact(cause)}.") from None
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._last_error = error.str()
+            self._last_error = self._redact(error.str())
             if self._connected and time.monotonic() - self._warned_at > WARN_EVERY_S:
                 self._warned_at = time.monotonic()
-                _log.warning("kafka error", error=error.str())
+                _log.warning("kafka error", error=self._last_error)

@@ -32,6 +32,11 @@ class Holdings:
         self._budget_bytes, self._counted = 0.0, False
         self._uneven_since: float | None = None
 
+    @property
+    def awaited(self) -> list[int]:
+        """Assigned, and not running yet."""
+        return [*self._unclaimed, *self.restoring]
+
     def assign(self, numbers: set[int]) -> None:
         self._unclaimed, self._counted = set(numbers), False
         self._budget_bytes = self._config.storage.memory_megabytes * 1e6 / max(len(numbers), 1)

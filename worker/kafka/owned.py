@@ -6,6 +6,7 @@ import time
 import msgspec
 from confluent_kafka import TopicPartition
 
+from schemas.outputs import Report
 from worker.engine.merge import FEATURES
 from worker.engine.partition import Partition, Place
 from worker.engine.reports import reports_of
@@ -37,10 +38,16 @@ class Owned:
         self._step_records = FEWEST_RECORDS
         self._quiet_since: tuple[float, int] | None = None
         self._unreported, self._reported_at = True, -math.inf
+        self._latest_reports: list[Report] = []
+        self.committed_reports: list[Report] = []
 
     @property
     def lost_input(self) -> bool:
         return any(each.lost for each in self._inputs.values())
+
+    @property
+    def lag(self) -> int:
+        return sum(max(each.end - each.backlog.merged_to, 0) for each in self._inputs.values())
 
     def is_current(self, committed: dict[Place, Committed]) -> bool:
         """Whether nobody else has committed for this partition since we did."""
@@ -98,6 +105,7 @@ class Owned:
         return writes if self.seal(writes) else None
 
     def committed(self) -> None:
+        self.committed_reports = self._latest_reports
         self.disk.commit(self.journal.history, self.journal.commit)
 
     def close(self) -> None:
@@ -128,7 +136,7 @@ class Owned:
 
     def _report(self, writes: Writes) -> None:
         if self._unreported:
-            writes.reports = reports_of(self.partition)
+            writes.reports = self._latest_reports = reports_of(self.partition)
             for report in writes.reports:
-                report.lag = sum(max(each.end - each.backlog.merged_to, 0) for each in self._inputs.values())
+                report.lag = self.lag
             self._unreported, self._reported_at = False, time.monotonic()

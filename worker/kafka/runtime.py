@@ -8,6 +8,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from schemas.config import Config
 from worker.engine.shelf import DamagedDiskError
+from worker.health.status import Figures, State, Status, View
 from worker.kafka.clients import Clients, stop_if_refused
 from worker.kafka.holdings import Holdings
 from worker.kafka.reader import Reader
@@ -27,8 +28,9 @@ _log = structlog.get_logger()
 class Worker:
     """Between two rounds nothing is computed but uncommitted, so a rebalance never has work to throw away."""
 
-    def __init__(self, config: Config, clients: Clients) -> None:
+    def __init__(self, config: Config, clients: Clients, status: Status | None = None) -> None:
         counts = partition_counts(clients)
+        self._counts, self._status = counts, status or Status()
         self._config, self._transactions = config, Transactions(config, clients, counts)
         self._member, self._strays = clients.consumer(), StrayWatch(config, clients)
         self._reader = Reader(clients, hidden_s=config.join.timeout_ms / 1000 / 10)
@@ -44,6 +46,7 @@ class Worker:
         try:
             busy = False
             while not stop.is_set():
+                self._show_status()
                 if (event := self._member.poll(0)) is not None and (error := event.error()):
                     stop_if_refused(error, "the consumer group")
                     _log.warning("consumer group error", error=error.str())
@@ -51,6 +54,7 @@ class Worker:
                 busy = (
                     self._transactions.prepare() and self._generation is not None and self._take_over() | self._round()
                 )
+            self._status.show(View("stopping"))
             self._wind_up(snapshot=True)
         finally:
             self._generation = None  # After an error the partitions are ahead of the log, and must not be committed.
@@ -58,6 +62,12 @@ class Worker:
             self._holdings.close()
             self._reader.close()
         _log.info("stopped")
+
+    def _show_status(self) -> None:
+        running = {at: Figures(owned.committed_reports, owned.lag) for at, owned in self._holdings.running.items()}
+        awaited = self._holdings.awaited
+        state: State = "joining" if self._generation is None else "restoring" if awaited else "running"
+        self._status.show(View(state, running, awaited, self._counts.get(self._config.shared_topics[0], 0)))
 
     def _take_over(self) -> bool:
         """Return whether there is more to do at once."""

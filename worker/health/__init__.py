@@ -1,0 +1,1 @@
+"""What a worker tells an orchestrator and Prometheus about itself."""
