@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from schemas.config import Config
+from worker.engine.blobs import blobs
 from worker.engine.merge import Records
 from worker.engine.murmur import partitions_of
 from worker.engine.partition import Partition
@@ -31,12 +32,13 @@ def rehearse(config: Config) -> None:
     restored.step(0)
     restored.rows.borrow(np.zeros(1, np.int64))
     reports_of(restored)
-    partitions_of([b""], 1)
+    partitions_of(blobs([b""]), 1)
 
 
 def _offer(partition: Partition, label: int) -> None:
     """With enough duplicates to make the index grow."""
     record, count = msgspec.msgpack.encode({"id": 1, "features": {"x": 1}, "label": label}), 500
+    keys, values = blobs([None] * count), blobs([record] * count)
     for backlog in partition.merger.inputs:
-        backlog.add(Records([None] * count, [record] * count, np.arange(count), np.zeros(count, np.int64)))
+        backlog.add(Records(keys, values, np.arange(count), np.zeros(count, np.int64)))
         backlog.drained = True

@@ -6,11 +6,11 @@ A name has one column for its numbers and another for its text.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from learners.arrays import Ragged, span
+from learners.arrays import Ragged
 from learners.compiled import Array, inner, kernel
 from learners.randomness import scrambled
 from learners.steps import ENTRY, MAX_COLUMNS, MAX_ENTRIES
@@ -21,7 +21,7 @@ from worker.engine import packed
 from worker.engine.hashing import SEED, hash_byte, hash_bytes
 from worker.engine.memory import copy_items
 from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
-from worker.engine.tape import Tape, byte_rows
+from worker.engine.tape import Tape
 
 MAX_DEPTH = 32
 MAX_NAME_BYTES = 256
@@ -109,35 +109,33 @@ class Columns:
         for name, is_text in names:
             _restore(self._table, np.frombuffer(bytearray(name), np.uint8), is_text)
 
-    def flatten(self, features: Sequence[Any], faults: Faults) -> Ragged:
-        """A row of entries, in column order, for each msgpack value. A bad record's is empty, and adds no column.
+    def flatten(self, data: Array, places: Array, faults: Faults) -> Ragged:
+        """A row of entries, in column order, for the msgpack value at each place.
 
-        The rows are valid until the next call.
+        A bad record's is empty, and adds no column. The rows are valid until the next call.
         """
-        data = byte_rows(features)
-        verdicts = np.zeros(len(features), np.int8)
-        skipped = np.zeros(len(features), np.bool_)
+        verdicts, skipped = np.zeros(len(places), np.int8), np.zeros(len(places), np.bool_)
         skipped[list(faults)] = True
         # An entry takes at least a byte of its record.
-        rows = Ragged(np.zeros(len(features) + 1, np.int64), self._room.with_room(len(data.items)))
-        ordered = _flatten(self._table, data, skipped, rows, verdicts)
+        rows = Ragged(np.zeros(len(places) + 1, np.int64), self._room.with_room(len(data)))
+        ordered = _flatten(self._table, data, places, skipped, rows, verdicts)
         faults |= {at: _FAULTS[verdicts[at]] for at in np.flatnonzero(verdicts).tolist()}
         entries = rows.items[: rows.bounds[-1]]
         if not ordered:
             # Sums must not depend on the order in which a producer happens to write its keys.
-            owners = np.repeat(np.arange(len(features)) * MAX_COLUMNS, np.diff(rows.bounds))
+            owners = np.repeat(np.arange(len(places)) * MAX_COLUMNS, np.diff(rows.bounds))
             entries = entries.take(np.argsort(owners + entries["column"], kind="stable"))
         return Ragged(rows.bounds, entries)
 
 
 @kernel
-def _flatten(table: _Table, data: Ragged, skipped: Array, rows: Ragged, verdicts: Array) -> bool:
+def _flatten(table: _Table, data: Array, places: Array, skipped: Array, rows: Ragged, verdicts: Array) -> bool:
     """Return whether every row came out in column order."""
     ordered = True
     for record in range(len(verdicts)):
         start, known, written = rows.bounds[record], table.used[0], 0
         if not skipped[record]:
-            verdicts[record], written = _walk(table, data.items[span(data, record)], rows.items[start:])
+            verdicts[record], written = _walk(table, data[places[record] :], rows.items[start:])
         while verdicts[record] != _GOOD and table.used[0] > known:
             table.used[0] -= 1
             table.slots[table.columns[table.used[0]]["slot"]] = 0
@@ -178,7 +176,7 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
         wanted = flags & (_IGNORED | _SELECTED) == _SELECTED
 
         if kind >= LIST and flags & _IGNORED:
-            at = _skip(data, at, size * (2 if kind == MAP else 1))
+            at = packed.skip(data, at, size * (2 if kind == MAP else 1))
         elif kind >= LIST:
             depth += 1
             if depth == MAX_DEPTH:
@@ -200,14 +198,6 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
 def _open(level: np.void, name_hash: np.uint64, length: int, flags: int, size: int, kind: int) -> None:
     level["hash"], level["length"], level["flags"] = name_hash, length, flags
     level["size"], level["taken"], level["is_map"] = size, 0, kind == MAP
-
-
-@inner
-def _skip(data: Array, at: int, values: int) -> int:
-    while values:
-        kind, size, _, at = packed.read(data, at)
-        values += (2 * size if kind == MAP else size if kind == LIST else 0) - 1
-    return at
 
 
 @inner

@@ -60,4 +60,4 @@ class Letters:
 
     def _original(self, records: Records, at: int) -> Original:
         partition = self._number if records.partitions is None else int(records.partitions[at])
-        return Original(records.keys[at], records.values[at], partition, int(records.offsets[at]))
+        return Original(records.keys[at].as_py(), records.values[at].as_py(), partition, int(records.offsets[at]))

@@ -1,5 +1,6 @@
 """Merging inputs by timestamp, and keeping stream time (rules 4 and 5)."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from msgspec import Struct
 
 from learners.arrays import Ragged, ragged, span
 from learners.compiled import Array, inner, kernel
+from worker.engine.blobs import Blobs, joined
 from worker.engine.tape import Tape
 
 FEATURES, LABELS = SIDES = (0, 1)
@@ -20,8 +22,8 @@ _CLOCK = np.dtype([("now", "i8"), ("origin", "i8"), ("started", "?"), ("repaired
 
 
 class Records(NamedTuple):
-    keys: list[bytes | None]
-    values: list[bytes | None]
+    keys: Blobs
+    values: Blobs
     offsets: Array
     timestamps: Array
     partitions: Array | None = None
@@ -59,11 +61,11 @@ class Backlog:
         self.read_to = 0
         """The offset at which reading goes on."""
         self.offsets, self.timestamps = Tape(np.int64), Tape(np.int64)
-        self._keys: list[bytes | None] = []
-        self._values: list[bytes | None] = []
+        self._chunks: deque[tuple[Blobs, Blobs]] = deque()
+        """Keys and values."""
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self.offsets)
 
     @property
     def merged_to(self) -> int:
@@ -71,23 +73,30 @@ class Backlog:
 
     @property
     def first_value(self) -> bytes | None:
-        return self._values[0]
+        return self._chunks[0][1][0].as_py()  # type: ignore[no-any-return]
 
     def add(self, records: Records) -> None:
-        if records.values:
-            self.read_to = int(records.offsets[-1]) + 1
-        self._keys += records.keys
-        self._values += records.values
+        if not len(records.offsets):
+            return
+        self.read_to = int(records.offsets[-1]) + 1
+        self._chunks.append((records.keys, records.values))
         self.offsets.extend(records.offsets)
         self.timestamps.extend(records.timestamps)
 
     def take(self, count: int) -> Records:
         offsets, timestamps = self.offsets.items[:count].copy(), self.timestamps.items[:count].copy()
-        taken = Records(self._keys[:count], self._values[:count], offsets, timestamps)
-        del self._keys[:count], self._values[:count]
         self.offsets.drop(count)
         self.timestamps.drop(count)
-        return taken
+        all_keys, all_values = [], []
+        while count:
+            keys, values = self._chunks.popleft()
+            if len(keys) > count:
+                self._chunks.appendleft((keys.slice(count), values.slice(count)))
+                keys, values = keys.slice(0, count), values.slice(0, count)
+            all_keys.append(keys)
+            all_values.append(values)
+            count -= len(keys)
+        return Records(joined(all_keys), joined(all_values), offsets, timestamps)
 
 
 class Merger:

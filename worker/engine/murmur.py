@@ -1,18 +1,17 @@
 """The partition that Kafka's Java client chooses for a key: MurmurHash2 of its bytes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from learners.arrays import Ragged, span
 from learners.compiled import Array, kernel
-from worker.engine.tape import byte_rows
+from worker.engine.blobs import Blobs, as_rows
 
 
-def partitions_of(keys: Sequence[bytes], partitions: int) -> Array:
+def partitions_of(keys: Blobs, partitions: int) -> Array:
     routes = np.empty(len(keys), np.int64)
-    _route(byte_rows(keys), partitions, routes)
+    _route(as_rows(keys), partitions, routes)
     return routes
 
 

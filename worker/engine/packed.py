@@ -1,4 +1,4 @@
-"""Stepping through msgpack inside kernels, on bytes that msgspec has already found well formed."""
+"""Stepping through msgpack inside kernels. Only `read` is safe on bytes that may not be well formed."""
 
 from typing import Any
 
@@ -48,6 +48,14 @@ def read(data: Array, at: int) -> tuple[int, Any, float, int]:
         value = (value << (64 - 8 * size)) >> (64 - 8 * size)
         return INTEGER, value, float(value), at
     return LIST if tag <= 0xDD else MAP, value, 0.0, at
+
+
+@inner
+def skip(data: Array, at: int, values: int) -> int:
+    while values:
+        kind, size, _, at = read(data, at)
+        values += (2 * size if kind == MAP else size if kind == LIST else 0) - 1
+    return at
 
 
 _SIZES = np.array([1, 2, 4, 1, 2, 4, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 0, 0, 0, 0, 0, 1, 2, 4, 2, 4, 2, 4])

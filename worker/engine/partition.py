@@ -10,11 +10,13 @@ from learners.compiled import Array
 from learners.steps import ASSUME, LEARN
 from schemas.config import Config
 from schemas.errors import BadRecordError
-from schemas.events import EventDecoder, Faults, LabelDecoder
+from schemas.events import Faults
 from schemas.outputs import DeadLetter, Notice
+from worker.engine.blobs import as_rows
 from worker.engine.choice import import_learners
 from worker.engine.classes import Classes
 from worker.engine.columns import Columns
+from worker.engine.decoding import EventDecoder, LabelDecoder
 from worker.engine.guard import Guard, GuardState
 from worker.engine.identity import check_unchanged, identity_of
 from worker.engine.join import ACCEPTED, BAD, CONFLICT, MOST_TIMEOUTS, Batch, Join
@@ -27,7 +29,6 @@ from worker.engine.rekeying import Router, Unbundler
 from worker.engine.rows import Rows
 from worker.engine.shelf import Disk
 from worker.engine.stored import Checkpoint, Segment, Snapshot, Supply
-from worker.engine.tape import byte_rows
 
 Place = tuple[str, int]
 """A topic and a partition."""
@@ -178,11 +179,11 @@ class Partition:
         events = self._decode_events(merged.inputs[FEATURES].keys, merged.inputs[FEATURES].values)
         labels = self._decode_labels(merged.inputs[LABELS].keys, merged.inputs[LABELS].values)
         batch = Batch(
-            event_ids=byte_rows(events.id_texts),
-            features=self.columns.flatten(events.features, events.faults),
-            label_ids=byte_rows(labels.id_texts),
+            event_ids=as_rows(events.id_texts),
+            features=self.columns.flatten(events.data, events.features, events.faults),
+            label_ids=as_rows(labels.id_texts),
             labels=self.classes.encode(labels.labels, labels.faults),
-            weights=np.array(labels.weights, np.float64),
+            weights=labels.weights,
             verdicts=np.zeros(len(merged.sides), np.uint8),
         )
         faults = (events.faults, labels.faults)

@@ -9,6 +9,7 @@ import numpy as np
 from learners.compiled import Array
 from learners.steps import MEMO_LEARNED, MEMO_PREDICTION, MEMO_SCORE
 from schemas.config import Label
+from worker.engine.blobs import Blobs
 from worker.engine.classes import Classes, with_nulls
 from worker.engine.merge import Records
 from worker.engine.panel import Published
@@ -19,8 +20,8 @@ class Predictions(NamedTuple):
     """Columns, with an entry for each new event."""
 
     models: list[str]
-    keys: list[bytes | None]
-    ids: list[Any]
+    keys: Blobs
+    ids: Sequence[Any]
     partitions: Array
     offsets: Array
     labels: list[Label | None]
@@ -35,12 +36,12 @@ def predictions_of(
 ) -> Predictions:
     """`new` says which of the events were predicted."""
     memos = published.memos
-    wanted, regression, scores = new.tolist(), not len(classes), with_nulls(memos[:, MEMO_SCORE])
+    all_new, regression, scores = len(memos) == len(new), not len(classes), with_nulls(memos[:, MEMO_SCORE])
     nothing: list[float | None] = [None] * len(memos)
     return Predictions(
         models=published.models,
-        keys=list(compress(events.keys, wanted)),
-        ids=list(compress(ids, wanted)),
+        keys=events.keys if all_new else events.keys.filter(new),
+        ids=ids if all_new else list(compress(ids, new.tolist())),
         partitions=np.full(len(memos), partition) if events.partitions is None else events.partitions[new],
         offsets=events.offsets[new],
         labels=classes.decode(memos[:, MEMO_PREDICTION]),

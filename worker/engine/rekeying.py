@@ -14,10 +14,11 @@ import numpy as np
 from learners.compiled import Array
 from schemas.config import Config
 from schemas.errors import PrequentError
-from schemas.events import IdDecoder, oversized
 from schemas.outputs import DeadLetter
+from worker.engine.blobs import blobs, joined, sizes_of
+from worker.engine.decoding import IdDecoder, oversized
 from worker.engine.letters import Original, dead_letter
-from worker.engine.merge import FEATURES, LABELS, SIDES, Backlog, Merged, Merger, MergeState, Records
+from worker.engine.merge import SIDES, Backlog, Merged, Merger, MergeState, Records
 from worker.engine.murmur import partitions_of
 
 BUNDLE_VERSION = 1
@@ -77,28 +78,25 @@ class Router:
         self, merged: Merged, feature_partitions: int, targets: int
     ) -> tuple[list[Array], Array, list[DeadLetter]]:
         """The columns of a bundle and each record's size, then each record's partition, or -1 for a dead letter."""
-        keys = [key for records in merged.inputs for key in records.keys]
-        values = [value for records in merged.inputs for value in records.values]
+        keys, values = joined([each.keys for each in merged.inputs]), joined([each.values for each in merged.inputs])
         events = sum(len(records.keys) for records in merged.inputs[:feature_partitions])
-        ids = self._decoders[FEATURES](keys[:events], values[:events]) + self._decoders[LABELS](
-            keys[events:], values[events:]
-        )
-        # Those lists go input by input, and this is where each record of the merged order lies in them.
+        parts = zip(self._decoders, (slice(events), slice(events, None)), strict=True)
+        ids = joined([decode(keys[part], values[part]) for decode, part in parts])
+        # Those columns go input by input, and this is where each record of the merged order lies in them.
         places = np.argsort(np.argsort(merged.sides, kind="stable"))
         sides = (merged.sides >= feature_partitions).astype(np.int64)
         partitions = merged.sides - sides * feature_partitions
         offsets = np.concatenate([records.offsets for records in merged.inputs])[places]
         # A record with no id goes on too, so that a partition downstream judges it and counts it.
-        routes = np.where(
-            np.array(list(map(bool, ids)))[places], partitions_of(ids, targets)[places], partitions % targets
-        )
+        routes = np.where(sizes_of(ids)[places] > 0, partitions_of(ids, targets)[places], partitions % targets)
         faults, letters = oversized(keys, values), []
         for at in np.flatnonzero(np.isin(places, list(faults))).tolist():
-            original = Original(keys[places[at]], values[places[at]], int(partitions[at]), int(offsets[at]))
+            key, value = (column[places[at]].as_py() for column in (keys, values))
+            original = Original(key, value, int(partitions[at]), int(offsets[at]))
             letters.append(dead_letter(self._config, int(sides[at]), original, faults[places[at]]))
             routes[at] = -1
-        sizes = np.array([len(key or b"") + len(value or b"") for key, value in zip(keys, values, strict=True)])
-        keys_and_values = (np.fromiter(column, object, len(column))[places] for column in (keys, values))
+        sizes = sizes_of(keys) + sizes_of(values)
+        keys_and_values = (column.to_numpy(zero_copy_only=False)[places] for column in (keys, values))
         return (
             [sides, merged.times, *keys_and_values, partitions, offsets, sizes[places] + _RECORD_OVERHEAD_BYTES],
             routes,
@@ -152,7 +150,7 @@ class Unbundler:
         sides, times, partitions, offsets = (np.array(columns[at], np.int64) for at in (0, 1, 4, 5))
         inputs = []
         for chosen in (sides == side for side in SIDES):
-            keys, values = (list(compress(column, chosen.tolist())) for column in columns[2:4])
+            keys, values = (blobs(compress(column, chosen.tolist())) for column in columns[2:4])
             inputs.append(Records(keys, values, offsets[chosen], times[chosen], partitions[chosen]))
         return Merged(tuple(inputs), sides.astype(np.int16), times, self.now_ms)
 

@@ -16,6 +16,7 @@ import structlog
 from confluent_kafka import OFFSET_BEGINNING, IsolationLevel, KafkaError, Message, TopicPartition
 
 from schemas.errors import PrequentError
+from worker.engine.blobs import blobs
 from worker.engine.merge import Backlog, Records
 from worker.engine.partition import Place
 from worker.kafka.clients import Clients, stop_if_refused
@@ -27,7 +28,7 @@ FRESH_S = 3.0
 BACKLOG_BYTES = 64 * 1024 * 1024
 """Shared by all inputs. One that is held back with more than its share is paused."""
 
-_RECORD_OVERHEAD_BYTES = 120
+_RECORD_OVERHEAD_BYTES = 16
 _log = structlog.get_logger()
 
 
@@ -130,7 +131,7 @@ class Reader:
         elif sink:
             records = _records(run)
             sink.backlog.add(records)
-            sink.record_bytes = _RECORD_OVERHEAD_BYTES + sum(map(len, filter(None, records.values))) / len(run)
+            sink.record_bytes = _RECORD_OVERHEAD_BYTES + (records.keys.nbytes + records.values.nbytes) / len(run)
             sink.end = max(sink.end, self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[1])
 
     def _out_of_range(self, place: Place, sink: Input | StateFeed | None) -> None:
@@ -176,7 +177,7 @@ def _records(run: list[Message]) -> Records:
     dense = last - first == len(run) - 1
     offsets = np.arange(first, last + 1) if dense else np.fromiter(map(Message.offset, run), np.int64, len(run))
     timestamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run))
-    return Records(list(map(Message.key, run)), list(map(Message.value, run)), offsets, timestamps)
+    return Records(blobs(map(Message.key, run)), blobs(map(Message.value, run)), offsets, timestamps)
 
 
 def _on_error(place: Place, error: KafkaError) -> None:

@@ -11,7 +11,8 @@ from confluent_kafka import KafkaError, TopicPartition
 from learners.steps import ASSUME, PREDICT, SKIP
 from schemas.config import Config, Input
 from schemas.errors import PrequentError
-from schemas.events import IdDecoder
+from worker.engine.blobs import blobs
+from worker.engine.decoding import IdDecoder
 from worker.engine.merge import MergeState
 from worker.engine.partition import Partition, Place
 from worker.kafka.clients import Clients
@@ -59,7 +60,7 @@ def sample(clients: Clients, topic: str, numbers: Iterable[int], at: str | int, 
 
 def ids_in(records: Sample, mapping: Input) -> dict[int, list[bytes]]:
     decode = IdDecoder(mapping)
-    return {number: list(filter(None, decode(*columns))) for number, columns in records.items()}
+    return {number: list(filter(None, decode(*map(blobs, columns)).to_pylist())) for number, columns in records.items()}
 
 
 def check_samples(config: Config, clients: Clients, partitions: int) -> None:

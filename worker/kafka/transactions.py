@@ -47,7 +47,7 @@ class Writes:
         encode = FORMATS[config.predictions.format or config.features.format].encode
         columns = (made.ids, made.labels, made.scores, made.models, made.learned, made.deviations, made.reasons)
         self.predictions += map(encode, map(Prediction, *columns))
-        self.keys += made.keys
+        self.keys += made.keys.to_pylist()
         self.partitions.append(made.partitions)
 
 

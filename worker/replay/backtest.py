@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from schemas.config import Config
 from schemas.outputs import DeadLetter, Report
+from worker.engine.blobs import blobs
 from worker.engine.join import NEVER
 from worker.engine.merge import Records
 from worker.engine.partition import Output, Partition
@@ -114,4 +115,4 @@ class Backtest:
 
 
 def _records(sent: Sent, start_ms: int) -> Records:
-    return Records(sent.keys.tolist(), sent.values.tolist(), sent.positions, sent.times + start_ms)
+    return Records(blobs(sent.keys), blobs(sent.values), sent.positions, sent.times + start_ms)

@@ -9,9 +9,11 @@ import numpy as np
 from learners.compiled import Array
 from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Input
 from schemas.errors import PrequentError
-from schemas.events import Faults, id_texts
+from schemas.events import Faults
 from schemas.formats import FORMATS
+from worker.engine.blobs import Blobs
 from worker.engine.classes import class_name
+from worker.engine.decoding import id_texts
 from worker.engine.murmur import partitions_of
 from worker.replay.timeline import TimedRows, Timeline
 
@@ -44,7 +46,7 @@ def slices(
     for rows in timeline.blocks(most_rows, finely):
         keys = _keys(rows)
         values = _encode(config.features, rows.ids, config.features.values, rows.features)
-        events = Sent(_objects(keys), values, rows.positions, rows.times, partitions_of(keys, partitions))
+        events = Sent(_objects(keys.to_pylist()), values, rows.positions, rows.times, partitions_of(keys, partitions))
         waiting = Sent(*map(np.concatenate, zip(waiting, _labels(rows, events, config), strict=True)))
         waiting = waiting.where(np.argsort(waiting.times, kind="stable"))
         due = waiting.times < rows.times[-1]
@@ -53,7 +55,7 @@ def slices(
     yield Slice(None, nothing, waiting)
 
 
-def _keys(rows: TimedRows) -> list[bytes]:
+def _keys(rows: TimedRows) -> Blobs:
     faults: Faults = {}
     keys = id_texts(rows.ids, faults)
     for at, fault in faults.items():

@@ -9,6 +9,7 @@ from schemas.config import Config
 from schemas.formats import FORMATS
 from schemas.settings import parse_settings
 from tests.worker.engine.reference import Letter, Prediction, Record
+from worker.engine.blobs import blobs
 from worker.engine.merge import FEATURES, LABELS, SIDES, Records
 from worker.engine.partition import Partition
 from worker.engine.reports import reports_of
@@ -72,7 +73,7 @@ class Driver:
     def read(self, side, count=None):
         backlog, records = self.partition.merger.inputs[side], self.topics[side][self._read[side] :][:count]
         keys, values, timestamps, offsets = ([record[at] for record in records] for at in range(4))
-        backlog.add(Records(keys, values, np.array(offsets, np.int64), np.array(timestamps, np.int64)))
+        backlog.add(Records(blobs(keys), blobs(values), np.array(offsets, np.int64), np.array(timestamps, np.int64)))
         self._read[side] += len(records)
         backlog.drained = self._read[side] == len(self.topics[side])
 
@@ -83,7 +84,7 @@ class Driver:
         if output:
             self._commit(self.journal.append(output.segment))
             made = output.predictions
-            self.predictions += map(Prediction, made.keys, made.ids, made.labels, made.scores, made.learned)
+            self.predictions += map(Prediction, made.keys.to_pylist(), made.ids, made.labels, made.scores, made.learned)
             self.dead_letters += [Letter(*map(each.__getattribute__, Letter._fields)) for each in output.dead_letters]
             self.publishers += made.models
             self.explanations += made.reasons

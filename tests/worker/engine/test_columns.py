@@ -3,6 +3,7 @@
 import struct
 
 import msgpack
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -63,9 +64,13 @@ def records(floats):
     return st.lists(containers(st.recursive(leaves(floats), containers, max_leaves=8)), min_size=1, max_size=3)
 
 
+def end_to_end(packed):
+    return np.frombuffer(bytearray().join(packed), np.uint8), np.cumsum([0, *map(len, packed[:-1])])
+
+
 def assert_flattened_alike(packed, **rules):
     columns, faults, numbering = Columns(Features(**rules)), {}, {}
-    rows = columns.flatten(packed, faults)
+    rows = columns.flatten(*end_to_end(packed), faults)
     assert faults == {}
     for at, record in enumerate(packed):
         named = flatten(msgpack.unpackb(record, strict_map_key=False), **rules)
@@ -91,6 +96,7 @@ def test_select_ignore_and_categorical_cover_all_below_a_name(packed, select, ig
 
 def test_a_code_is_one_category_however_it_is_written():
     codes = [7, 7.0, "7", 7.5, -7.5, 8]
-    rows = Columns(Features(categorical=("code",))).flatten([msgpack.packb({"code": code}) for code in codes], {})
+    packed = [msgpack.packb({"code": code}) for code in codes]
+    rows = Columns(Features(categorical=("code",))).flatten(*end_to_end(packed), {})
     tokens = rows.items["value"].tolist()
     assert [tokens.index(token) for token in tokens] == [0, 0, 0, 3, 4, 5]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from schemas.errors import PrequentError
 from tests.worker.engine.driver import START_MS, WALL_MS, configure
 from tests.worker.engine.reference import Record, Reference
+from worker.engine.blobs import blobs
 from worker.engine.merge import Records
 from worker.engine.murmur import partitions_of
 from worker.engine.partition import Partition
@@ -21,7 +22,7 @@ SOURCES, TARGETS = (3, 2), 2
 
 def offer(backlog, values, stamps):
     offsets = backlog.read_to + np.arange(len(values))
-    backlog.add(Records([b"customer"] * len(values), values, offsets, np.array(stamps, np.int64)))
+    backlog.add(Records(blobs([b"customer"] * len(values)), blobs(values), offsets, np.array(stamps, np.int64)))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -54,12 +55,12 @@ def test_scattered_sources_read_at_any_pace_give_what_aligned_topics_give(seed, 
             offer(partitions[target].merger.inputs[0], [bundle], [0])
         if output := rng.choice(partitions).step(WALL_MS, rng.choice([2, 1000])):
             scores |= zip(output.predictions.ids, output.predictions.scores, strict=True)
-            assert set(output.predictions.keys) <= {b"customer"}
+            assert set(output.predictions.keys.to_pylist()) <= {b"customer"}
 
     expected = {}
     for target in range(TARGETS):
         own = [
-            [(time, value) for time, value in side if partitions_of([b"%d" % value["id"]], TARGETS) == target]
+            [(time, value) for time, value in side if partitions_of(blobs([str(value["id"])]), TARGETS) == target]
             for side in timed
         ]
         aligned = (

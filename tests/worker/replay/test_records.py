@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas.config import Config, Features, Labels
-from schemas.events import EventDecoder, LabelDecoder
+from worker.engine.blobs import blobs
+from worker.engine.decoding import EventDecoder, LabelDecoder
 from worker.replay.records import slices
 from worker.replay.timeline import Timeline
 from worker.tables import Block
@@ -49,8 +50,8 @@ def test_the_worker_reads_what_is_fed_under_any_mapping(id_paths, values, wire):
     features = Features(format=wire, id=tuple(id_paths), values=values)
     labels = Labels(format=wire, id=tuple(id_paths), value="a.outcome")
     first, last = played([0], [0], Config("binary", features=features, labels=labels), 10)
-    event = EventDecoder(features)(first.events.keys.tolist(), first.events.values.tolist())
-    label = LabelDecoder(labels)(last.labels.keys.tolist(), last.labels.values.tolist())
+    event = EventDecoder(features)(blobs(first.events.keys), blobs(first.events.values))
+    label = LabelDecoder(labels)(blobs(last.labels.keys), blobs(last.labels.values))
     assert (event.faults, label.faults, label.labels) == ({}, {}, [1])
     assert event.id_texts == label.id_texts
-    assert b"\xa1x\x00" in bytes(event.features[0])
+    assert b"\xa1x\x00" in event.data[event.features[0] :].tobytes()

@@ -1,0 +1,38 @@
+"""Columns of byte strings, kept end to end: as Python objects they would not stay in the processor's cache."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from learners.arrays import Ragged
+from learners.compiled import Array
+
+Blobs: TypeAlias = Any
+"""An Arrow array of byte strings, some of which may be null."""
+
+_BYTES = pa.large_binary()
+
+
+def blobs(items: Iterable[bytes | str | None]) -> Blobs:
+    return pa.array(items if isinstance(items, list) else list(items), _BYTES)
+
+
+def joined(columns: Sequence[Blobs]) -> Blobs:
+    return columns[0] if len(columns) == 1 else pa.concat_arrays(columns) if columns else _NONE
+
+
+def as_rows(column: Blobs) -> Ragged:
+    """Without a copy. A null is an empty row."""
+    _, offsets, data = column.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
+    return Ragged(bounds, np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]])
+
+
+def sizes_of(column: Blobs) -> Array:
+    bounds = as_rows(column).bounds
+    return bounds[1:] - bounds[:-1]
+
+
+_NONE = blobs([])

@@ -1,0 +1,153 @@
+"""Decoding a batch of input records by the configured field mapping."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from learners.compiled import Array
+from schemas.config import RECORD_KEY, WHOLE_RECORD, Features, Input, Label, Labels
+from schemas.errors import BadRecordError, PrequentError
+from schemas.events import (
+    MAX_ID_BYTES,
+    MAX_KEY_BYTES,
+    MAX_VALUE_BYTES,
+    MAX_WEIGHT,
+    Faults,
+    compound_id_text,
+    convert_each,
+    id_text,
+)
+from schemas.formats import FORMATS
+from worker.engine.blobs import Blobs, as_rows, blobs, sizes_of
+from worker.engine.fields import NOWHERE, Fields
+
+_EMPTY = BadRecordError("empty", "the record has no value")
+
+
+class Events(NamedTuple):
+    """Columns with an entry per record. A bad record's entries are placeholders."""
+
+    ids: Sequence[Any]
+    id_texts: Blobs
+    data: Array
+    features: Array
+    """Where each one's begin in `data`, which is msgpack."""
+    faults: Faults
+
+
+class LabelEvents(NamedTuple):
+    id_texts: Blobs
+    labels: Sequence[Label]
+    weights: Array
+    faults: Faults
+
+
+def id_texts(ids: Sequence[Any], faults: Faults) -> Blobs:
+    """`id_text` of each. Where all are plainly strings or all integers, no Python code runs for any one."""
+    kinds = set(map(type, ids))
+    if kinds == {int}:
+        return blobs(map(str, ids))
+    with suppress(UnicodeError):
+        if kinds == {str} and 0 < (sizes := sizes_of(texts := blobs(ids))).min() <= sizes.max() <= MAX_ID_BYTES:
+            return texts
+    return blobs(convert_each(id_text, ids, b"", faults))
+
+
+def oversized(keys: Blobs, values: Blobs) -> Faults:
+    faults: Faults = {}
+    for what, column, limit in (("key", keys, MAX_KEY_BYTES), ("value", values, MAX_VALUE_BYTES)):
+        if (too_large := sizes_of(column) > limit).any():
+            fault = BadRecordError("too_large", f"the {what} has over {limit:,} bytes")
+            faults |= dict.fromkeys(np.flatnonzero(too_large).tolist(), fault)
+    return faults
+
+
+class IdDecoder:
+    """Only the ids' texts, which are empty for records that have none."""
+
+    def __init__(self, mapping: Input) -> None:
+        self._mapping = mapping
+
+    def __call__(self, keys: Blobs, values: Blobs) -> Blobs:
+        faults: Faults = {}
+        return _ids(self._mapping, _open(self._mapping, keys, values, faults), keys, faults)[1]
+
+
+class EventDecoder:
+    def __init__(self, mapping: Features) -> None:
+        self._mapping = mapping
+        _check_apart(*mapping.id_paths)
+        if not any(path.startswith(f"{mapping.values}.") for path in mapping.id_paths):
+            _check_apart(*mapping.id_paths, mapping.values)
+
+    def __call__(self, keys: Blobs, values: Blobs) -> Events:
+        faults: Faults = {}
+        fields, path = _open(self._mapping, keys, values, faults), self._mapping.values
+        features = fields.starts if path == WHOLE_RECORD else fields.places(path)
+        return Events(*_ids(self._mapping, fields, keys, faults), fields.data, features, faults)
+
+
+class LabelDecoder:
+    def __init__(self, mapping: Labels) -> None:
+        self._mapping = mapping
+        _check_apart(*mapping.id_paths, mapping.value_path, mapping.weight_path)
+
+    def __call__(self, keys: Blobs, values: Blobs) -> LabelEvents:
+        mapping, faults, weights = self._mapping, Faults(), np.ones(len(values))
+        fields = _open(mapping, keys, values, faults)
+        labels = fields.values(mapping.value_path, Label) if mapping.value_path else [mapping.constant] * len(values)
+        texts = _ids(mapping, fields, keys, faults)[1]
+        if mapping.weight_path and (fields.places(mapping.weight_path, required=False) != NOWHERE).any():
+            given = fields.values(mapping.weight_path, float | None, required=False)
+            weights[:] = convert_each(_weight, given, 1.0, faults)
+        return LabelEvents(texts, labels, weights, faults)
+
+
+def _check_apart(*paths: str | None) -> None:
+    for path, other in permutations(filter(None, paths), 2):
+        if path == other:
+            raise PrequentError(f'"{path}" cannot be the id and another field too.')
+        if other.startswith(f"{path}."):
+            raise PrequentError(f'"{path}" cannot be a value and also contain "{other}".')
+
+
+def _open(mapping: Input, keys: Blobs, values: Blobs, faults: Faults) -> Fields:
+    faults |= dict.fromkeys(np.flatnonzero(sizes_of(values) == 0).tolist(), _EMPTY) | oversized(keys, values)
+    complaint = f"the record is not a {mapping.format} object"
+    if to_msgpack := FORMATS[mapping.format].to_msgpack:
+        records, found = values.to_pylist(), Faults()
+        for at in faults:
+            records[at] = b""
+        values = blobs(convert_each(to_msgpack, records, b"", found))
+        for at, fault in found.items():
+            faults.setdefault(at, BadRecordError(fault.reason, f"{complaint}: {fault.detail}"))
+    return Fields(as_rows(values), faults, BadRecordError("undecodable", complaint))
+
+
+def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[Sequence[Any], Blobs]:
+    parts = [
+        convert_each(_key_as_id, keys.to_pylist(), "", faults) if path == RECORD_KEY else fields.values(path, Any)
+        for path in mapping.id_paths
+    ]
+    if len(parts) == 1:
+        return parts[0], id_texts(parts[0], faults)
+    ids = list(zip(*parts, strict=True))
+    return ids, blobs(convert_each(compound_id_text, ids, b"", faults))
+
+
+def _weight(value: float | None) -> float:
+    if value is not None and not 0 <= value <= MAX_WEIGHT:
+        raise BadRecordError("bad_weight", f"the weight must be a number from 0 to {MAX_WEIGHT:,.0f}")
+    return 1.0 if value is None else value
+
+
+def _key_as_id(key: bytes | None) -> str | bytes:
+    if not key:
+        raise BadRecordError("bad_id", "the record has no key")
+    try:
+        return key.decode()
+    except UnicodeDecodeError:
+        return key
