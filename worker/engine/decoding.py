@@ -40,7 +40,7 @@ class Events(NamedTuple):
 
 class LabelEvents(NamedTuple):
     id_texts: Blobs
-    labels: Sequence[Label]
+    labels: Sequence[Any]
     weights: Array
     faults: Faults
 
