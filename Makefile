@@ -1,9 +1,11 @@
 PYTHON ?= python3
 PORT ?= 9092
+COMPOSE ?= docker compose
+KUSTOMIZE ?= kubectl kustomize
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test chaos lint broker bench pins
+.PHONY: demo test chaos lint check-deploy broker bench pins
 
 demo: .venv/runtime-installed
 	@$(BIN)/prequent demo $(ARGS)
@@ -20,6 +22,13 @@ lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+check-deploy:
+	$(COMPOSE) --file deploy/compose.yaml config --quiet
+	$(KUSTOMIZE) deploy/kubernetes/base >/dev/null
+	$(KUSTOMIZE) deploy/kubernetes/autoscaling >/dev/null
+	promtool check config --lint-fatal deploy/compose/prometheus.yaml
+	promtool test rules deploy/prometheus/alerts.test.yaml
 
 broker: .venv/runtime-installed
 	@$(BIN)/python -m deploy.local_kafka --port $(PORT)
