@@ -8,8 +8,8 @@ from msgspec import Meta, Struct, field
 
 from schemas.durations import duration_ms, rows_or_duration
 from schemas.errors import PrequentError
-from schemas.formats import FormatName
-from schemas.settings import Table, expand_environment, parse_settings, read_toml
+from schemas.formats import REGISTRY_FORMATS, FormatName
+from schemas.settings import Table, expand_environment, flatten, parse_settings, read_toml
 
 Task = Literal["binary", "multiclass", "regression"]
 Label = bool | int | float | str
@@ -144,6 +144,7 @@ class Config(Struct, frozen=True):
     skip_lost_input: bool = False
     batch_records: Annotated[int, Meta(ge=1, le=1_000_000)] = 100_000
     kafka: Table = field(default_factory=dict)
+    registry: Table = field(default_factory=dict)
     features: Features = Features()
     labels: Labels = Labels()
     join: Join = Join()
@@ -181,8 +182,11 @@ class Config(Struct, frozen=True):
 
     @property
     def kafka_properties(self) -> Table:
-        """The `[kafka]` table, flat: TOML nests a dotted key that is written without quotes."""
-        return _flatten(self.kafka)
+        return flatten(self.kafka)
+
+    @property
+    def predictions_format(self) -> FormatName:
+        return self.predictions.format or self.features.format
 
     @property
     def input_topics(self) -> tuple[str, str]:
@@ -229,15 +233,10 @@ def load_config(path: Path) -> Config:
         "labels.topic": config.labels.topic,
         "join.timeout": config.join.timeout,
     }
+    if {config.features.format, config.labels.format, config.predictions_format} & {*REGISTRY_FORMATS}:
+        required["registry.url"] = config.registry.get("url")
     if missing := [key for key, value in required.items() if not value]:
         raise PrequentError(f"{path} must set {', '.join(missing)}.")
     if len({*config.input_topics} - {*config.output_topics}) < 2:
         raise PrequentError("features.topic and labels.topic must be two topics, and neither an output of this worker.")
     return config
-
-
-def _flatten(table: Table, prefix: str = "") -> Table:
-    flat: Table = {}
-    for name, value in table.items():
-        flat |= _flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat

@@ -1,14 +1,19 @@
-"""Wire formats. The engine reads msgpack alone, so a format only says how its records become msgpack."""
+"""Wire formats. The engine reads msgpack alone, so a format only says how its records become msgpack.
+
+Those that need a Schema Registry are in `schemas.registry`, each in the module of its name.
+"""
 
 import json
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
-FormatName = Literal["msgpack", "json"]
+RegistryFormatName = Literal["avro", "protobuf", "json-schema"]
+FormatName = Literal["msgpack", "json", RegistryFormatName]
+REGISTRY_FORMATS: tuple[RegistryFormatName, ...] = get_args(RegistryFormatName)
 
-_pack = msgspec.msgpack.Encoder().encode
+pack = msgspec.msgpack.Encoder().encode
 _parse_json = msgspec.json.Decoder().decode
 
 
@@ -17,12 +22,12 @@ class Format(NamedTuple):
     to_msgpack: Callable[[bytes], bytes] | None
 
 
-def _json_to_msgpack(record: bytes) -> bytes:
+def json_to_msgpack(record: bytes) -> bytes:
     try:
-        return _pack(_parse_json(record))
+        return pack(_parse_json(record))
     except (msgspec.DecodeError, OverflowError):
         # Producers write NaN, Infinity and integers past 64 bits, which only the slower parser takes.
-        return _pack(json.loads(record, parse_int=_integer_or_float))
+        return pack(json.loads(record, parse_int=_integer_or_float))
 
 
 def _integer_or_float(digits: str) -> int | float:
@@ -30,6 +35,6 @@ def _integer_or_float(digits: str) -> int | float:
 
 
 FORMATS: dict[FormatName, Format] = {
-    "msgpack": Format(_pack, None),
-    "json": Format(msgspec.json.Encoder().encode, _json_to_msgpack),
+    "msgpack": Format(pack, None),
+    "json": Format(msgspec.json.Encoder().encode, json_to_msgpack),
 }

@@ -45,6 +45,14 @@ def expand_environment(value: Any, key: str = "") -> Any:
     return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
 
 
+def flatten(table: Table, prefix: str = "") -> Table:
+    """A client's properties: TOML nests a dotted key that is written without quotes."""
+    flat: Table = {}
+    for name, value in table.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else all of them."""
     choices = sorted(known)

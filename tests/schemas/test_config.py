@@ -50,6 +50,7 @@ def test_a_missing_setting_is_named(load, key):
         ({"lables.id": '"a"'}, 'Unknown setting "lables". Did you mean "labels"?'),
         ({"metrics.zzz": "1"}, "Choose from: interval, window."),
         ({"task": '"Binary"'}, 'task cannot be "Binary". Did you mean "binary"?'),
+        ({"predictions.format": '"avro"'}, "must set registry.url"),
         ({"features.format": '"jsno"'}, 'Did you mean "json"?'),
         ({"predictions.format": '"jsno"'}, 'predictions.format cannot be "jsno". Did you mean "json"?'),
         ({"models.main.learner": '"liner"'}, 'models.main.learner cannot be "liner". Did you mean "linear"?'),

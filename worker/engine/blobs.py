@@ -35,4 +35,11 @@ def sizes_of(column: Blobs) -> Array:
     return bounds[1:] - bounds[:-1]
 
 
+def beginnings(column: Blobs, size: int) -> set[bytes]:
+    """The different ways in which those of at least `size` bytes begin."""
+    bounds, data = as_rows(column)
+    starts = bounds[:-1][sizes_of(column) >= size] - bounds[0]
+    return set(data[starts[:, None] + np.arange(size)].view(f"V{size}").ravel().tolist())
+
+
 _NONE = blobs([])

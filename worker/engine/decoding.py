@@ -21,6 +21,8 @@ from schemas.events import (
     id_text,
 )
 from schemas.formats import FORMATS
+from schemas.registry.catalog import catalog_of
+from schemas.settings import Table
 from worker.engine.blobs import Blobs, as_rows, blobs, sizes_of
 from worker.engine.fields import NOWHERE, Fields
 
@@ -68,36 +70,36 @@ def oversized(keys: Blobs, values: Blobs) -> Faults:
 class IdDecoder:
     """Only the ids' texts, which are empty for records that have none."""
 
-    def __init__(self, mapping: Input) -> None:
-        self._mapping = mapping
+    def __init__(self, mapping: Input, registry: Table | None = None) -> None:
+        self._mapping, self._open = mapping, _Opener(mapping, registry)
 
     def __call__(self, keys: Blobs, values: Blobs) -> Blobs:
         faults: Faults = {}
-        return _ids(self._mapping, _open(self._mapping, keys, values, faults), keys, faults)[1]
+        return _ids(self._mapping, self._open(keys, values, faults), keys, faults)[1]
 
 
 class EventDecoder:
-    def __init__(self, mapping: Features) -> None:
-        self._mapping = mapping
+    def __init__(self, mapping: Features, registry: Table | None = None) -> None:
+        self._mapping, self._open = mapping, _Opener(mapping, registry)
         _check_apart(*mapping.id_paths)
         if not any(path.startswith(f"{mapping.values}.") for path in mapping.id_paths):
             _check_apart(*mapping.id_paths, mapping.values)
 
     def __call__(self, keys: Blobs, values: Blobs) -> Events:
         faults: Faults = {}
-        fields, path = _open(self._mapping, keys, values, faults), self._mapping.values
+        fields, path = self._open(keys, values, faults), self._mapping.values
         features = fields.starts if path == WHOLE_RECORD else fields.places(path)
         return Events(*_ids(self._mapping, fields, keys, faults), fields.data, features, faults)
 
 
 class LabelDecoder:
-    def __init__(self, mapping: Labels) -> None:
-        self._mapping = mapping
+    def __init__(self, mapping: Labels, registry: Table | None = None) -> None:
+        self._mapping, self._open = mapping, _Opener(mapping, registry)
         _check_apart(*mapping.id_paths, mapping.value_path, mapping.weight_path)
 
     def __call__(self, keys: Blobs, values: Blobs) -> LabelEvents:
         mapping, faults, weights = self._mapping, Faults(), np.ones(len(values))
-        fields = _open(mapping, keys, values, faults)
+        fields = self._open(keys, values, faults)
         labels = fields.values(mapping.value_path, Label) if mapping.value_path else [mapping.constant] * len(values)
         texts = _ids(mapping, fields, keys, faults)[1]
         if mapping.weight_path and (fields.places(mapping.weight_path, required=False) != NOWHERE).any():
@@ -114,17 +116,24 @@ def _check_apart(*paths: str | None) -> None:
             raise PrequentError(f'"{path}" cannot be a value and also contain "{other}".')
 
 
-def _open(mapping: Input, keys: Blobs, values: Blobs, faults: Faults) -> Fields:
-    faults |= dict.fromkeys(np.flatnonzero(sizes_of(values) == 0).tolist(), _EMPTY) | oversized(keys, values)
-    complaint = f"the record is not a {mapping.format} object"
-    if to_msgpack := FORMATS[mapping.format].to_msgpack:
-        records, found = values.to_pylist(), Faults()
-        for at in faults:
-            records[at] = b""
-        values = blobs(convert_each(to_msgpack, records, b"", found))
-        for at, fault in found.items():
-            faults.setdefault(at, BadRecordError(fault.reason, f"{complaint}: {fault.detail}"))
-    return Fields(as_rows(values), faults, BadRecordError("undecodable", complaint))
+class _Opener:
+    """From records of any format to msgpack whose fields can be found."""
+
+    def __init__(self, mapping: Input, registry: Table | None) -> None:
+        catalog = catalog_of(mapping.format, registry or {})
+        self._to_msgpack = catalog.to_msgpack if catalog else FORMATS[mapping.format].to_msgpack
+        self._complaint = f"the record is not {'an' if mapping.format == 'avro' else 'a'} {mapping.format} object"
+
+    def __call__(self, keys: Blobs, values: Blobs, faults: Faults) -> Fields:
+        faults |= dict.fromkeys(np.flatnonzero(sizes_of(values) == 0).tolist(), _EMPTY) | oversized(keys, values)
+        if self._to_msgpack:
+            records, found = values.to_pylist(), Faults()
+            for at in faults:
+                records[at] = b""
+            values = blobs(convert_each(self._to_msgpack, records, b"", found))
+            for at, fault in found.items():
+                faults.setdefault(at, BadRecordError(fault.reason, f"{self._complaint}: {fault.detail}"))
+        return Fields(as_rows(values), faults, BadRecordError("undecodable", self._complaint))
 
 
 def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[Sequence[Any], Blobs]:

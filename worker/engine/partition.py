@@ -61,7 +61,8 @@ class Partition:
         self.rows = Rows(disk)
         self.join = Join(self.rows, config.join.timeout_ms, config.join.life_ms)
         self.panel = Panel(config.task, self.rows)
-        self._decode_events, self._decode_labels = EventDecoder(config.features), LabelDecoder(config.labels)
+        self._decode_events = EventDecoder(config.features, config.registry)
+        self._decode_labels = LabelDecoder(config.labels, config.registry)
         self._letters, self._identity = Letters(config, number, self.rows), identity_of(config)
         self._stored_identity = snapshot.settings if snapshot else {}
         self._publisher: str | None = None

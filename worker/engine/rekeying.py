@@ -15,7 +15,7 @@ from learners.compiled import Array
 from schemas.config import Config
 from schemas.errors import PrequentError
 from schemas.outputs import DeadLetter
-from worker.engine.blobs import blobs, joined, sizes_of
+from worker.engine.blobs import Blobs, blobs, joined, sizes_of
 from worker.engine.decoding import IdDecoder, oversized
 from worker.engine.letters import Original, dead_letter
 from worker.engine.merge import SIDES, Backlog, Merged, Merger, MergeState, Records
@@ -54,7 +54,8 @@ class Router:
     def __init__(self, config: Config) -> None:
         self.merger = Merger(0)
         """Its inputs are the features' partitions, and then the labels'."""
-        self._config, self._decoders = config, (IdDecoder(config.features), IdDecoder(config.labels))
+        self._config = config
+        self._decoders = [IdDecoder(mapping, config.registry) for mapping in (config.features, config.labels)]
         self._told_ms: dict[int, int] = {}
 
     def step(self, wall_ms: int, limit: int, feature_partitions: int, targets: int) -> Routed:
@@ -160,6 +161,15 @@ class Unbundler:
     def load(self, state: MergeState) -> None:
         self.inputs[0].read_to, self.now_ms = state.offsets[0], state.now_ms
         self._origin_ms, self._skip = state.origin_ms, state.skip
+
+
+def bundled_values(bundles: Blobs) -> tuple[Blobs, Blobs]:
+    """The events and the labels that these records of the rekeyed topic carry."""
+    values: tuple[list[bytes | None], list[bytes | None]] = ([], [])
+    for bundle in map(_open, bundles.to_pylist()):
+        for side, value in zip(bundle.sides, bundle.values, strict=True):
+            values[side].append(value)
+    return blobs(values[0]), blobs(values[1])
 
 
 _decode = msgspec.msgpack.Decoder(Bundle).decode

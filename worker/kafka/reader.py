@@ -15,11 +15,13 @@ import numpy as np
 import structlog
 from confluent_kafka import OFFSET_BEGINNING, IsolationLevel, KafkaError, Message, TopicPartition
 
+from schemas.config import Config
 from schemas.errors import PrequentError
 from worker.engine.blobs import blobs
 from worker.engine.merge import Backlog, Records
 from worker.engine.partition import Place
 from worker.kafka.clients import Clients, stop_if_refused
+from worker.kafka.gate import Gate
 from worker.kafka.offsets import EndProbe
 
 PROBE_EVERY_S = 0.5
@@ -35,6 +37,7 @@ _log = structlog.get_logger()
 @dataclass
 class Input:
     backlog: Backlog
+    gate: Gate
     end: int = 0
     """The furthest that the partition is known to reach."""
     probed_end: int = 0
@@ -57,9 +60,9 @@ class StateFeed:
 
 
 class Reader:
-    def __init__(self, clients: Clients, hidden_s: float) -> None:
+    def __init__(self, config: Config, clients: Clients, hidden_s: float) -> None:
         """Records may stay hidden behind a producer's open transaction for `hidden_s` before they count as lag."""
-        self._hidden_s = hidden_s
+        self._config, self._hidden_s = config, hidden_s
         self._admin, self._consumer = clients.admin, clients.consumer()
         self.behind = False
         """Whether the last poll left records in the queue."""
@@ -69,7 +72,7 @@ class Reader:
         self._written_ends = EndProbe(clients.admin, IsolationLevel.READ_UNCOMMITTED, max(hidden_s / 4, PROBE_EVERY_S))
 
     def read_input(self, place: Place, backlog: Backlog) -> Input:
-        sink = Input(backlog)
+        sink = self._input(place, backlog)
         self._open(place, backlog.read_to, sink)
         self._committed_ends.restart()
         self._written_ends.restart()
@@ -82,7 +85,7 @@ class Reader:
 
     def watch_end(self, place: Place) -> Input:
         """Probe a partition's end without reading it."""
-        return self._watched.setdefault(place, Input(Backlog()))
+        return self._watched.setdefault(place, self._input(place, Backlog()))
 
     def release(self, place: Place) -> None:
         self._watched.pop(place, None)
@@ -107,6 +110,9 @@ class Reader:
     def close(self) -> None:
         self._consumer.close()
 
+    def _input(self, place: Place, backlog: Backlog) -> Input:
+        return Input(backlog, Gate(self._config, place[0], backlog))
+
     def _open(self, place: Place, offset: int, sink: Input | StateFeed) -> None:
         self._sinks[place] = sink
         self._consumer.incremental_assign([TopicPartition(*place, offset)])
@@ -126,11 +132,11 @@ class Reader:
                 sink.bytes_read += len(message)
         elif sink and error is not None:
             # Transaction markers and aborted records take offsets, so only this tells that the end was reached.
-            sink.backlog.read_to = max(sink.backlog.read_to, last_offset)
+            sink.gate.reach(last_offset)
             sink.end = max(sink.probed_end, last_offset)
         elif sink:
             records = _records(run)
-            sink.backlog.add(records)
+            sink.gate.add(records)
             sink.record_bytes = _RECORD_OVERHEAD_BYTES + (records.keys.nbytes + records.values.nbytes) / len(run)
             sink.end = max(sink.end, self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[1])
 
@@ -146,9 +152,11 @@ class Reader:
         self._probe_ends(inputs)
         now = time.monotonic()
         for place, sink in inputs.items():
+            sink.gate.let_through()
             hidden = sink.backlog.read_to < sink.written_end and now - sink.written_at > self._hidden_s
-            sink.backlog.drained = sink.backlog.read_to >= sink.end and now - sink.probed_at < FRESH_S and not hidden
-            share = len(sink.backlog) * sink.record_bytes * len(inputs) / BACKLOG_BYTES
+            at_end = sink.backlog.read_to >= sink.end and not sink.gate.held
+            sink.backlog.drained = at_end and now - sink.probed_at < FRESH_S and not hidden
+            share = (len(sink.backlog) + sink.gate.held) * sink.record_bytes * len(inputs) / BACKLOG_BYTES
             if share < 0.5 if sink.paused else share > 1:
                 switch: Callable[[list[TopicPartition]], None] = (
                     self._consumer.resume if sink.paused else self._consumer.pause

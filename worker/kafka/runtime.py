@@ -33,7 +33,7 @@ class Worker:
         self._counts, self._status = counts, status or Status()
         self._config, self._transactions = config, Transactions(config, clients, counts)
         self._member, self._strays = clients.consumer(), StrayWatch(config, clients)
-        self._reader = Reader(clients, hidden_s=config.join.timeout_ms / 1000 / 10)
+        self._reader = Reader(config, clients, hidden_s=config.join.timeout_ms / 1000 / 10)
         self._holdings = Holdings(Surroundings(config, clients.admin, self._member, self._reader, counts), clients)
         self._generation: object | None = None
         """The group's metadata from the last assignment; None during a rebalance."""

@@ -11,6 +11,8 @@ from confluent_kafka import KafkaError, TopicPartition
 from learners.steps import ASSUME, PREDICT, SKIP
 from schemas.config import Config, Input
 from schemas.errors import PrequentError
+from schemas.registry.catalog import catalog_of
+from schemas.settings import Table
 from worker.engine.blobs import blobs
 from worker.engine.decoding import IdDecoder
 from worker.engine.merge import MergeState
@@ -58,15 +60,23 @@ def sample(clients: Clients, topic: str, numbers: Iterable[int], at: str | int, 
     return found
 
 
-def ids_in(records: Sample, mapping: Input) -> dict[int, list[bytes]]:
-    decode = IdDecoder(mapping)
+def await_schemas(records: Sample, mapping: Input, registry: Table, patience_s: float = _PATIENCE_S) -> bool:
+    """False if the registry has not answered for all of them in time. Those records then decode as bad ones."""
+    catalog = catalog_of(mapping.format, registry)
+    return not catalog or catalog.wait_for((value for _, values in records.values() for value in values), patience_s)
+
+
+def ids_in(records: Sample, mapping: Input, registry: Table) -> dict[int, list[bytes]]:
+    await_schemas(records, mapping, registry)
+    decode = IdDecoder(mapping, registry)
     return {number: list(filter(None, decode(*map(blobs, columns)).to_pylist())) for number, columns in records.items()}
 
 
 def check_samples(config: Config, clients: Clients, partitions: int) -> None:
     """Compare the two topics where a new deployment begins. A delay longer than the sample hides a mismatch here."""
+    start = config.start_at
     events, labels = (
-        ids_in(sample(clients, mapping.topic, range(partitions), config.start_at, config.start_at == "latest"), mapping)
+        ids_in(sample(clients, mapping.topic, range(partitions), start, start == "latest"), mapping, config.registry)
         for mapping in (config.features, config.labels)
     )
     homes = defaultdict(set)
@@ -104,7 +114,7 @@ class StrayWatch:
             suspects[0].supply.partitions[1],
         )
         records = sample(self._clients, self._config.labels.topic, range(count), _stream_time(clock) + 1, before=True)
-        labels = ids_in(records, self._config.labels)
+        labels = ids_in(records, self._config.labels, self._config.registry)
         for partition in suspects:
             others = [each for number, ids in labels.items() if number != partition.number for each in ids]
             states = partition.rows.states_of(others)

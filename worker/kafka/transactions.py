@@ -14,8 +14,8 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from learners.compiled import Array
 from schemas.config import Config
-from schemas.formats import FORMATS
 from schemas.outputs import DeadLetter, Notice, Prediction, Report
+from schemas.registry.writing import prediction_encoder, prediction_prefix
 from worker.engine.predictions import Predictions
 from worker.kafka.clients import Clients, stop_if_refused
 from worker.state.journal import StateRecord
@@ -44,7 +44,7 @@ class Writes:
     offsets: list[TopicPartition] = field(default_factory=list)
 
     def add_predictions(self, config: Config, made: Predictions) -> None:
-        encode = FORMATS[config.predictions.format or config.features.format].encode
+        encode = prediction_encoder(config)
         columns = (made.ids, made.labels, made.scores, made.models, made.learned, made.deviations, made.reasons)
         self.predictions += map(encode, map(Prediction, *columns))
         self.keys += made.keys.to_pylist()
@@ -55,11 +55,13 @@ class Transactions:
     def __init__(self, config: Config, clients: Clients, partition_counts: dict[str, int]) -> None:
         self._config, self._clients, self._counts = config, clients, partition_counts
         self._producer = clients.transactional_producer()
+        self._prefix = prediction_prefix(config)
         self._ready = False
 
     def prepare(self) -> bool:
         """Get ready to commit, which also settles a transaction that failed. False if that needs another try."""
-        if not self._ready:
+        if not self._ready and self._prefix.done():
+            self._prefix.result()  # Raises if the registry has refused the predictions' schema.
             try:
                 self._producer.init_transactions(1.0)
                 self._ready = True
@@ -113,8 +115,9 @@ class Transactions:
             producer.produce(config.rekeyed_topic, bundle, None, target)
         topic = config.predictions_topic
         numbers = chain.from_iterable((each % self._counts[topic]).tolist() for each in share.partitions)
+        values = map(prefix.__add__, share.predictions) if (prefix := self._prefix.result()) else share.predictions
         # Faster than produce_batch, and it raises where that would drop a record.
-        deque(map(producer.produce, repeat(topic), share.predictions, share.keys, numbers), 0)
+        deque(map(producer.produce, repeat(topic), values, share.keys, numbers), 0)
         for letter in share.dead_letters:
             headers: dict[str, Any] = {name: str(getattr(letter, name)) for name in _DEAD_LETTER_HEADERS}
             fits = len(letter.key or b"") + len(letter.value or b"") <= DEAD_LETTER_BYTES

@@ -1,6 +1,6 @@
 """From timed rows to the records of the two input topics. `backtest`, `feed` and `demo` all get theirs here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,12 +10,13 @@ from learners.compiled import Array
 from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Input
 from schemas.errors import PrequentError
 from schemas.events import Faults
-from schemas.formats import FORMATS
+from schemas.registry.writing import input_encoder
 from worker.engine.blobs import Blobs
 from worker.engine.classes import class_name
 from worker.engine.decoding import id_texts
 from worker.engine.murmur import partitions_of
 from worker.replay.timeline import TimedRows, Timeline
+from worker.tables.rows import BLOCK_ROWS
 
 
 class Sent(NamedTuple):
@@ -43,11 +44,13 @@ def slices(
     timeline: Timeline, config: Config, partitions: int, most_rows: int, finely: bool = False
 ) -> Iterator[Slice]:
     nothing = waiting = Sent(*(np.empty(0, kind) for kind in (object, object, int, int, int)))
+    encode_event = input_encoder(config, config.features, _all(timeline, config, _event_records))
+    encode_label = input_encoder(config, config.labels, _all(timeline, config, _label_records))
     for rows in timeline.blocks(most_rows, finely):
         keys = _keys(rows)
-        values = _encode(config.features, rows.ids, config.features.values, rows.features)
+        values = _objects(list(map(encode_event, _event_records(rows, config))))
         events = Sent(_objects(keys.to_pylist()), values, rows.positions, rows.times, partitions_of(keys, partitions))
-        waiting = Sent(*map(np.concatenate, zip(waiting, _labels(rows, events, config), strict=True)))
+        waiting = Sent(*map(np.concatenate, zip(waiting, _labels(rows, events, config, encode_label), strict=True)))
         waiting = waiting.where(np.argsort(waiting.times, kind="stable"))
         due = waiting.times < rows.times[-1]
         yield Slice(rows, events, waiting.where(due))
@@ -65,16 +68,30 @@ def _keys(rows: TimedRows) -> Blobs:
     return keys
 
 
-def _labels(rows: TimedRows, events: Sent, config: Config) -> Sent:
+def _labels(rows: TimedRows, events: Sent, config: Config, encode: Callable[[Any], bytes]) -> Sent:
     mapping, arrives = config.labels, rows.label_times >= 0
     if mapping.constant is not None:
         wanted = class_name(mapping.constant)
         arrives &= [label is not None and class_name(label) == wanted for label in rows.labels]
-    values = _encode(mapping, rows.ids, mapping.value_path, rows.labels)
+    values = _objects(list(map(encode, _label_records(rows, config))))
     return events._replace(values=values, times=rows.label_times).where(arrives)
 
 
-def _encode(mapping: Input, ids: list[Any], path: str | None, payloads: list[Any]) -> Array:
+def _all(timeline: Timeline, config: Config, records: Callable[[TimedRows, Config], Sequence[Any]]) -> Iterator[Any]:
+    """Reads nothing unless a format needs a schema made for it."""
+    for rows in timeline.blocks(BLOCK_ROWS):
+        yield from records(rows, config)
+
+
+def _event_records(rows: TimedRows, config: Config) -> Sequence[Any]:
+    return _records(config.features, rows.ids, config.features.values, rows.features)
+
+
+def _label_records(rows: TimedRows, config: Config) -> Sequence[Any]:
+    return _records(config.labels, rows.ids, config.labels.value_path, rows.labels)
+
+
+def _records(mapping: Input, ids: list[Any], path: str | None, payloads: list[Any]) -> Sequence[Any]:
     """Records with the id and the payload where the mapping looks for them."""
     fields: dict[str, Sequence[Any]] = {id_path: ids for id_path in mapping.id_paths if id_path != RECORD_KEY}
     prefix = "" if path == WHOLE_RECORD else f"{path}."
@@ -83,8 +100,7 @@ def _encode(mapping: Input, ids: list[Any], path: str | None, payloads: list[Any
         for id_path in inside:
             for payload, value in zip(payloads, fields.pop(id_path), strict=True):
                 _put(payload, id_path.removeprefix(prefix).split("."), value)
-    records = payloads if path == WHOLE_RECORD else _nest(fields | ({path: payloads} if path else {}), len(ids))
-    return _objects(list(map(FORMATS[mapping.format].encode, records)))
+    return payloads if path == WHOLE_RECORD else _nest(fields | ({path: payloads} if path else {}), len(ids))
 
 
 def _put(record: dict[str, Any], names: list[str], value: object) -> None:
