@@ -1,7 +1,7 @@
 """A model: a learner's state with its scaling, which grows within a budget as steps run through it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from learners.arrays import Ragged, Saved, load, ragged, save, size_bytes, span
 from learners.compiled import Array, kernel
 from learners.contract import NAMED, TEXT_WIDTH, Learner, Shape, name_key
 from learners.notes import Notebook
-from learners.scaling import SCALE
+from learners.scaling import REMEMBERED, SCALE
 from learners.step_loop import OVER_BUDGET, UNSEEN, Buffers, Intake, Rows, take_steps
 from learners.steps import ENTRY, MAX_COLUMNS, MAX_ENTRIES, MEMO_PROBABILITIES, PREDICT, STEP
 
@@ -39,6 +39,28 @@ class Model:
     @property
     def learned(self) -> int:
         return int(self._intake.class_counts.sum())
+
+    @property
+    def class_counts(self) -> Array:
+        """Labels learned, by place."""
+        return self._intake.class_counts
+
+    @property
+    def class_numbers(self) -> list[int]:
+        """The partition's number for each class that the learner has, by place."""
+        places = self._intake.class_places
+        return list(np.argsort(places)[np.count_nonzero(places < 0) :].tolist())
+
+    @property
+    def usual_label(self) -> float:
+        """The number of the class that it has learned most or, in regression, its labels' mean."""
+        if self.task == "regression":
+            return float(self._intake.label_scale["mean"][0])
+        return self.class_numbers[int(self.class_counts.argmax())]
+
+    @property
+    def number_places(self) -> Array:
+        return self._intake.number_places
 
     @property
     def size_bytes(self) -> int:
@@ -81,8 +103,7 @@ class Model:
         known = len(self._intake.column_places)
         if len(is_text) > known or classes > len(self._intake.class_places):
             self._intake = load(self._allocate_intake(self.shape, len(is_text), classes), save(self._intake))
-            if names and (wanted := {name: name_key(name) for name in self.learner.feature_names()}):
-                self._intake.column_names[known:] = [wanted.get(names(new), 0) for new in range(known, len(is_text))]
+            self._name_columns(known, names)
         width = MEMO_PROBABILITIES + (classes if self.task == "multiclass" else 0)
         memos = np.zeros((np.count_nonzero(steps["kind"] == PREDICT), width))
         notebook, done, written = notebook or Notebook(steps), 0, 0
@@ -113,6 +134,49 @@ class Model:
         columns, classes = len(saved["intake"]["column_places"]), len(saved["intake"]["class_places"])
         self._intake = load(self._allocate_intake(self.shape, columns, classes), saved["intake"])
 
+    def load_foreign(self, saved: Saved, is_text: Sequence[bool], classes: int) -> None:
+        """Load a model that has just these columns and classes. Raise ValueError where its arrays say otherwise.
+
+        Kernels check no bounds, so this is what stands between them and a file that another program wrote.
+        """
+        texts = np.array(is_text, np.bool_)
+        shape = Shape(int((~texts).sum()), int(texts.sum()), classes)
+        if self.task != "multiclass" and classes != _classes_to_allow(self.task, 0):
+            raise ValueError("its classes do not fit its task")
+        try:
+            state, intake = self.learner.allocate(shape), self._allocate_intake(shape, len(texts), classes)
+        except MemoryError:
+            raise ValueError("its settings need more memory than there is") from None
+        if _layout(saved) != _layout({"shape": list(shape), "state": save(state), "intake": save(intake)}):
+            raise ValueError("its arrays do not fit its settings")
+        self.load(saved)
+        intake = self._intake
+        dense = np.concatenate([intake.number_places, np.add.outer(intake.text_places, range(TEXT_WIDTH)).ravel()])
+        numberings = (intake.column_places[texts], intake.column_places[~texts], intake.class_places, dense)
+        distinct = np.concatenate([intake.scales["distinct"], intake.label_scale["distinct"]])
+        if (
+            not all(np.array_equal(np.sort(places), np.arange(len(places))) for places in numberings)
+            or not np.all((distinct >= 0) & (distinct <= REMEMBERED))
+            or intake.class_counts.min() < 0
+            or (self.task == "multiclass" and self.learned and not classes)
+        ):
+            raise ValueError("its columns or classes are out of range")
+
+    def renumber(
+        self, columns: Sequence[int | None], classes: Sequence[int | None], names: Callable[[int], str]
+    ) -> None:
+        """Move to another numbering. Each of its columns and classes is given by its old number, or None if new."""
+
+        def moved(places: Array, numbers: Sequence[int | None]) -> Array:
+            return np.array([UNSEEN if old is None else places[old] for old in numbers], places.dtype)
+
+        self._intake = self._intake._replace(
+            column_places=moved(self._intake.column_places, columns),
+            class_places=moved(self._intake.class_places, classes),
+            column_names=self._allocate_intake(self.shape, len(columns), 0).column_names,
+        )
+        self._name_columns(0, names)
+
     def retune(self, learner: Learner) -> None:
         """Go on under other tunable settings. What a smaller budget turned away gets another chance."""
         saved = self.save()
@@ -120,6 +184,11 @@ class Model:
         self.load(saved)
         for places in (self._intake.column_places, self._intake.class_places):
             places[places == OVER_BUDGET] = UNSEEN
+
+    def _name_columns(self, first: int, names: Callable[[int], str] | None) -> None:
+        keys = self._intake.column_names
+        if names and (wanted := {name: name_key(name) for name in self.learner.feature_names()}):
+            keys[first:] = [wanted.get(names(new), 0) for new in range(first, len(keys))]
 
     def _allocate_intake(self, shape: Shape, columns: int, classes: int) -> Intake:
         binary = self.task == "binary"
@@ -165,6 +234,14 @@ class Model:
         intake.number_places[old.numbers :] = range(old.width, texts_from)
         intake.text_places[old.texts :] = range(texts_from, shape.width, TEXT_WIDTH)
         self.shape, self.state, self._intake = shape, self.learner.grow(self.state, shape), intake
+
+
+def _layout(saved: object) -> object:
+    if isinstance(saved, dict):
+        return {name: _layout(value) for name, value in saved.items()}
+    if isinstance(saved, np.ndarray):
+        return saved.shape, saved.dtype
+    return repr(saved)
 
 
 def _classes_to_allow(task: str, known: int) -> int:

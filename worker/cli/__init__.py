@@ -8,11 +8,16 @@ from schemas.errors import PrequentError
 from worker.cli.backtest import backtest
 from worker.cli.demo import demo
 from worker.cli.feed import feed
+from worker.cli.model import model
 from worker.cli.monitor import monitor
 from worker.cli.run import run
+from worker.cli.terminal import printable
 
 
-@click.group(commands=[demo, run, monitor, feed, backtest], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[demo, run, monitor, feed, backtest, model],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="prequent")
 def prequent() -> None:
     """Predict each Kafka event, wait for its label, score the prediction, and only then learn."""
@@ -22,4 +27,4 @@ def main() -> None:
     try:
         prequent(prog_name="prequent")
     except PrequentError as error:
-        sys.exit(f"prequent: {error}")
+        sys.exit("\n".join(map(printable, f"prequent: {error}".split("\n"))))

@@ -2,7 +2,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--partitions", type=click.IntRange(1, 1024), default=1, metavar="N", help="Split the rows N ways.")
 @click.option("--predictions", "out", type=click.Path(path_type=Path), metavar="OUT.csv", help="Write a line per row.")
 @click.option("--report", type=click.Path(path_type=Path), metavar="OUT.html", help="Write a page of learning curves.")
+@click.option("--save", type=click.Path(path_type=Path), metavar="OUT", help="Write the final model to a file.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def backtest(
     file: Path,
@@ -42,6 +43,7 @@ def backtest(
     partitions: int,
     out: Path | None,
     report: Path | None,
+    save: Path | None,
     as_json: bool,
     **table: Any,
 ) -> None:
@@ -51,6 +53,7 @@ def backtest(
     from worker.cli import model_options, process
     from worker.replay.backtest import Backtest
     from worker.replay.curves import Curves
+    from worker.state.model_file import writing_model_file
 
     process.start()
     settings = model_options.read_offline(config_path)
@@ -59,9 +62,16 @@ def backtest(
     config = model_options.configure(settings, source, task, positive)
     engine, tested = Backtest(config, timeline, partitions), None
     curves = engine.curves = Curves() if report else None
-    read = [file, test_file, config_path]
-    with _draft("--predictions", out, read) as predictions, _draft("--report", report, [*read, out]) as page:
+    origins = [Path(each["from"]).expanduser() for each in config.models.values() if "from" in each]
+    read = [file, test_file, config_path, *origins]
+    with (
+        writing_model_file(save) if save else nullcontext() as write_model,
+        _draft("--predictions", out, [*read, save]) as predictions,
+        _draft("--report", report, [*read, save, out]) as page,
+    ):
         online = _play(engine, None if test_file else predictions)
+        if write_model:
+            write_model(engine.export(click.format_filename(file.name)))
         if test_file:
             engine.test_on(open_table(test_file, **table | {"delay": None, "shuffle": None})[1])
             tested = _play(engine, predictions)
@@ -123,13 +133,17 @@ def _page(file: Path, config: "Config", online: "Pass", tested: "Pass | None", c
     return render(file.name, display.task_name(config), online, curves, display.comparison(online, tested), details)
 
 
+def _is_same(path: Path, other: Path) -> bool:
+    return path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve()
+
+
 @contextmanager
 def _draft(option: str, path: Path | None, in_use: list[Path | None]) -> Iterator[TextIO | None]:
     """An output file, written aside so that a run that fails leaves an earlier result as it was."""
     if path is None:
         yield None
         return
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in in_use):
+    if any(other and _is_same(path, other) for other in in_use):
         raise PrequentError(f"{option} would overwrite {path}, which this run uses. Choose another file.")
     try:
         with tempfile.TemporaryFile("w+", newline="", encoding="utf-8", errors="replace") as draft:

@@ -7,6 +7,7 @@ from pathlib import Path
 from schemas.config import Config
 from schemas.errors import PrequentError
 from schemas.settings import Table, expand_environment, parse_settings, read_toml, suggestion
+from worker.engine.choice import file_of
 from worker.replay.task import settle_task
 from worker.replay.timeline import Source
 
@@ -47,7 +48,14 @@ def configure(table: Table, source: Source, task: str | None, positive: str | No
     labels = table.setdefault("labels", {})
     if isinstance(labels, dict):
         given = labels.get("positive") if positive is None else positive
-        table["task"], labels["positive"] = settle_task(source, task or table.get("task"), given)
+        task = task or table.get("task")
+        # Left to guess, the labels of another file might show another task, or another class as the rarer.
+        for name, model in table.get("models", {}).items():
+            if "from" in model:
+                trained = file_of(name, model)[0]
+                task = task or trained.task
+                given = trained.positive if given is None and task == "binary" and trained.positive != "1" else given
+        table["task"], labels["positive"] = settle_task(source, task, given)
     return parse_settings(table, Config)
 
 

@@ -29,6 +29,11 @@ def class_name(label: Label) -> str:
     return str(int(label)) if label == int(label) else repr(label)
 
 
+def positive_name(config: Config) -> str | None:
+    positive = config.labels.positive
+    return None if config.task != "binary" else "1" if positive is None else class_name(positive)
+
+
 def with_nulls(numbers: Array) -> list[Any]:
     missing = np.isnan(numbers)
     return list((np.where(missing, np.array(None), numbers) if missing.any() else numbers).tolist())
@@ -53,6 +58,14 @@ class Classes:
         self.spellings = list(spellings)
         if self._task == "multiclass":
             self._numbers = {class_name(label): float(at) for at, label in enumerate(spellings) if label is not None}
+
+    def adopt(self, spellings: Sequence[Label | None]) -> list[int]:
+        """The numbers here of another partition's classes. Those that are known here keep their spelling."""
+        if self._task == "multiclass":
+            return [int(self._multiclass(label)) for label in spellings if label is not None]
+        pairs = zip(self.spellings, spellings, strict=True)
+        self.spellings = [other if own is None else own for own, other in pairs]
+        return list(range(len(self)))
 
     def configured(self, label: Label | None, setting: str) -> float:
         """The number of a label that the configuration gives, or NaN where it gives none."""

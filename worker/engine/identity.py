@@ -5,17 +5,16 @@ import msgspec
 from schemas.config import Config
 from schemas.errors import PrequentError
 from schemas.settings import Table
-from worker.engine.choice import choose_learner, settings_of
-from worker.engine.classes import class_name
+from worker.engine.choice import choose_learner, origin_of, settings_of
+from worker.engine.classes import positive_name
 
 
 def identity_of(config: Config) -> Table:
-    positive = config.labels.positive
     fixed = {
         "task": config.task,
         "features.topic": config.features.topic,
         "labels.topic": config.labels.topic,
-        "labels.positive": None if config.task != "binary" else "1" if positive is None else class_name(positive),
+        "labels.positive": positive_name(config),
         "join.repartition": config.join.repartition,
     }
     changeable = {
@@ -27,6 +26,7 @@ def identity_of(config: Config) -> Table:
         "models": {
             name: settings_of(choose_learner(name, table, config.task)) for name, table in config.models.items()
         },
+        "origins": {name: origin_of(name, table) for name, table in config.models.items()},
     }
     return {"fixed": fixed} | {name: msgspec.json.encode(value) for name, value in changeable.items()}
 

@@ -12,7 +12,7 @@ from learners.metrics.contest import champions_over, open_contest
 from learners.metrics.drift import empty_window, find_drifts
 from learners.metrics.losses import losses_of, scores_of
 from learners.metrics.threshold import Follower, start_following, thresholds_over
-from learners.steps import PREDICT
+from learners.steps import MEMO_PREDICTION, MEMO_SCORE, PREDICT
 from schemas.config import Decisions
 from worker.engine.class_weights import unweigh
 from worker.engine.stored import StoredJudge
@@ -43,6 +43,12 @@ def compile_decisions() -> None:
     champions_over(open_contest(1, 0, bounded=True), np.zeros((1, 0)))
     thresholds_over(start_following("recall", 0.5, 1, 0.5), nothing, nothing)
     unweigh(np.zeros((0, 0)), nothing)
+
+
+def decide(memos: Array, threshold: Array | float) -> None:
+    """Make binary predictions follow a threshold."""
+    scores = memos[:, MEMO_SCORE]
+    memos[:, MEMO_PREDICTION] = np.where(np.isnan(scores), np.nan, scores > threshold)
 
 
 class Judge:

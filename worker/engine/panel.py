@@ -13,19 +13,21 @@ from learners.metrics.baselines import Baselines
 from learners.metrics.scoreboard import Scoreboard
 from learners.model import Model
 from learners.notes import Notebook
-from learners.steps import MEMO_PREDICTION, MEMO_SCORE, PREDICT, STEP
+from learners.steps import LEARN, PREDICT, STEP
 from schemas.config import Config, Decisions
 from schemas.errors import PrequentError
-from worker.engine.choice import check_retunable, choose_learner, settings_of
+from worker.engine.choice import check_retunable, choose_learner, origin_of, settings_of, stored_learner
 from worker.engine.class_weights import Weights, by_number, configured_weights, unweigh, weigh
 from worker.engine.classes import Classes
 from worker.engine.columns import Columns
-from worker.engine.judge import Finding, Judge, Ruling, compile_decisions
+from worker.engine.judge import Finding, Judge, Ruling, compile_decisions, decide
+from worker.engine.portable import adopt, detach
 from worker.engine.presence import Presence
 from worker.engine.reasons import Reasons, reasons_of
 from worker.engine.rows import Rows
-from worker.engine.stored import StoredModel, StoredPanel
+from worker.engine.stored import Origin, StoredModel, StoredPanel
 from worker.engine.verdicts import on_arrival, on_expiry
+from worker.state.model_file import ModelFile
 
 _BASELINES = "baselines"
 
@@ -37,6 +39,9 @@ class Member:
     name: str
     model: Model
     scoreboard: Scoreboard
+    notes_id: int
+    """New after a rollback: what was published still counts, but another model's notes would mislead."""
+    origin: Origin | None = None
 
     @property
     def memos(self) -> str:
@@ -45,7 +50,21 @@ class Member:
 
     @property
     def notes(self) -> str:
-        return f"notes/{self.id}"
+        return f"notes/{self.notes_id}"
+
+    def save(self) -> StoredModel:
+        settings, scores = settings_of(self.model.learner), self.scoreboard.save()
+        return StoredModel(self.id, self.name, settings, self.model.save(), scores, self.notes_id, self.origin)
+
+
+def _goes_on(member: Member, wanted: Origin | None) -> bool:
+    """False where `from` names a file that the model has not been started from."""
+    if wanted and member.origin and wanted.path == member.origin.path and wanted != member.origin:
+        raise PrequentError(
+            f"models.{member.name}.from: {wanted.path} has changed since the model was started from it. To go on "
+            "with what the model has learned, put the file back. To start from the new one, give it another name."
+        )
+    return not wanted or (member.origin is not None and wanted.checksum == member.origin.checksum)
 
 
 class Published(NamedTuple):
@@ -81,23 +100,32 @@ class Panel:
         threshold = self.judge.threshold_of(member.name)
         return 0.5 if threshold is None and self._task == "binary" else threshold
 
-    def configure(self, config: Config, now_ms: int) -> None:
+    def configure(self, config: Config, columns: Columns, classes: Classes, now_ms: int) -> None:
         """Add and retune models until they are the configured ones. A new one has no memos in older rows."""
         window, known = config.metrics.window_size, {member.name: member for member in self.members}
-        self._reweigh(config, [name for name in config.models if name in known and known[name].model.learned])
+        origins = {name: origin_of(name, table) for name, table in config.models.items()}
+        kept = [name for name in config.models if name in known and _goes_on(known[name], origins[name])]
+        self._reweigh(config, [name for name in kept if known[name].model.learned])
         self.members = []
         for name, table in config.models.items():
-            learner = choose_learner(name, table, self._task)
-            if member := known.get(name):
+            learner, member = choose_learner(name, table, self._task), known.get(name)
+            if member and window != self._window:
+                member.scoreboard.resize(*window, now_ms)
+            if member and name in kept:
                 check_retunable(name, member.model.learner, learner)
                 if learner != member.model.learner:
                     member.model.retune(learner)
-                if window != self._window:
-                    member.scoreboard.resize(*window, now_ms)
-                self.members.append(member)
             else:
                 self._last_id += 1
-                self._add(Member(self._last_id, name, Model(learner, self._task), Scoreboard(self._task, *window)))
+                model = adopt(name, table, learner, columns, classes) if origins[name] else Model(learner, self._task)
+                self._prime_baselines(model)
+                if member:
+                    del self._rows.parts[member.notes]
+                    member.model, member.notes_id = model, self._last_id
+                else:
+                    member = Member(self._last_id, name, model, Scoreboard(self._task, *window), self._last_id)
+            member.origin = origins[name]
+            self._add(member)
         self._window = window
         decisions, earlier = config.decisions, self.judge.save()
         waits = decisions.await_corrections or config.join.default_label is not None
@@ -131,9 +159,7 @@ class Panel:
         champions, thresholds, findings = self._review(steps, places, columns, alive_from)
         for member, threshold in zip(self.members, thresholds, strict=False):
             table, stored = memos[member.memos], parts[member.memos].rows.items
-            table[:, MEMO_PREDICTION] = np.where(
-                np.isnan(table[:, MEMO_SCORE]), np.nan, table[:, MEMO_SCORE] > threshold
-            )
+            decide(table, threshold)
             stored[len(stored) - table.size :] = table.ravel()
         self._score(steps, places, len(classes))
         publishers = self.members if champions is not None else [self.publisher]
@@ -158,11 +184,13 @@ class Panel:
         self._score(steps, places, len(classes))
         self._rows.give_back()
 
+    def export(self, member: Member, config: Config, columns: Columns, classes: Classes, source: str) -> ModelFile:
+        """Shares memory with the model: encode it before the next step."""
+        threshold = self.judge.threshold_of(member.name)
+        return detach(member.model, config, columns, classes, self._class_weights, threshold, source)
+
     def save(self) -> StoredPanel:
-        models = [
-            StoredModel(each.id, each.name, settings_of(each.model.learner), each.model.save(), each.scoreboard.save())
-            for each in self.members
-        ]
+        models = [each.save() for each in self.members]
         judging = self.judge.save(), self._class_weights, self._final_after_ms
         presence = self.presence.events, self.presence.sightings
         return StoredPanel(self._window, self.baselines.save(), models, self._last_id, *judging, presence)
@@ -172,11 +200,11 @@ class Panel:
         self._window, self._last_id = stored.window, stored.last_id
         self.baselines.load(stored.baselines)
         for each in filter(lambda each: each.name in config.models, stored.models):
-            model = Model(choose_learner(each.name, each.settings, self._task), self._task)
+            model = Model(stored_learner(f"models.{each.name}", each.settings, self._task), self._task)
             scoreboard = Scoreboard(self._task, *stored.window)
             model.load(each.model)
             scoreboard.load(each.scoreboard)
-            self._add(Member(each.id, each.name, model, scoreboard))
+            self._add(Member(each.id, each.name, model, scoreboard, each.notes_id, each.origin))
         self._class_weights, self._final_after_ms = stored.class_weights, stored.final_after_ms
         self.presence, judge = Presence(*stored.presence), stored.judge
         if self.members:
@@ -192,10 +220,16 @@ class Panel:
             )
         self._class_weights = weights
 
+    def _prime_baselines(self, model: Model) -> None:
+        """They are scored on every row that a model is, so they need a guess as soon as a model has one."""
+        if model.learned and np.isnan(self.baselines.run(np.array([(PREDICT, 0, 0, 0, 0)], STEP))).any():
+            self.baselines.run(np.array([(LEARN, -1, 0, model.usual_label, 1)], STEP))
+
     def _add(self, member: Member) -> None:
         self.members.append(member)
         for name in (member.memos, member.notes):
-            self._rows.add_part(name, np.float64)
+            if name not in self._rows.parts:
+                self._rows.add_part(name, np.float64)
 
     def _teach(
         self, steps: Array, places: Array, columns: Columns, classes: Classes

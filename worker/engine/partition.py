@@ -150,7 +150,7 @@ class Partition:
         self._stored_columns, self._stored_classes = len(self.columns), self.classes.spellings.copy()
         self.classes.configured(self.config.labels.constant, "labels.constant")
         self.join.default = self.classes.configured(self.config.join.default_label, "join.default_label")
-        self.panel.configure(self.config, self.merger.now_ms)
+        self.panel.configure(self.config, self.columns, self.classes, self.merger.now_ms)
         for guard, name in zip(self.guards, ("features", "labels"), strict=True):
             if self._stored_identity.get(name) != self._identity[name]:
                 guard.state = GuardState(reasons=guard.state.reasons)

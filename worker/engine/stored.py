@@ -49,12 +49,21 @@ class Segment(Struct):
     """None in a segment that was merged from several, which only happens behind a snapshot."""
 
 
+class Origin(Struct, frozen=True):
+    """The file that a model was started from."""
+
+    path: str
+    checksum: str
+
+
 class StoredModel(Struct):
     id: int
     name: str
     settings: Table
     model: Table
     scoreboard: Table
+    notes_id: int
+    origin: Origin | None
 
 
 class StoredJudge(Struct):

@@ -49,6 +49,13 @@ def shared_places(config: Config, number: int) -> list[Place]:
     return [(topic, number) for topic in config.shared_topics]
 
 
+def damaged_state(config: Config, number: int, error: DamagedStateError) -> PrequentError:
+    return PrequentError(
+        f'Partition {number} of "{config.state_topic}" is damaged: {error}. '
+        "Put the topic back from a copy, or choose another name to start a new deployment."
+    )
+
+
 class Restoration:
     def __init__(
         self, around: Surroundings, number: int, committed: dict[Place, Committed], budget_bytes: float
@@ -89,13 +96,10 @@ class Restoration:
             found = yield from self._read(mark.snapshot_offset if mark and mark.snapshot_offset < self._end else 0)
         except DamagedStateError as error:
             yield from self._fetch_offsets([])
-            raise PrequentError(
-                f'Partition {number} of "{config.state_topic}" is damaged: {error}. '
-                "Put the topic back from a copy, or choose another name to start a new deployment."
-            ) from error
+            raise damaged_state(config, number, error) from error
         partition, journal = found or (Partition(config, number, self.disk), Journal())
         offsets = yield from self._fetch_offsets(list(partition.inputs))
-        self._check_offsets(partition, journal, offsets, mark)
+        check_offsets(partition, journal, offsets, mark)
         first_partitions = None if found else (yield from self._first_partitions())
         resupply(partition, around.admin, around.counts, first_partitions)
         journal.end_offset = self._end
@@ -146,25 +150,24 @@ class Restoration:
             raise StartOverError  # Another owner has committed meanwhile.
         return found
 
-    def _check_offsets(
-        self, partition: Partition, journal: Journal, offsets: dict[Place, Committed], mark: Mark | None
-    ) -> None:
-        """A group's offsets expire while it is stopped. Then the state's own are used."""
-        name, state = self._config.name, f'partition {self._number} of "{self._config.state_topic}"'
-        if self._committed and not journal.root:
+
+def check_offsets(partition: Partition, journal: Journal, offsets: dict[Place, Committed], mark: Mark | None) -> None:
+    """A group's offsets expire while it is stopped. Then the state's own are used."""
+    name, state = partition.config.name, f'partition {partition.number} of "{partition.config.state_topic}"'
+    if offsets.keys() & shared_places(partition.config, partition.number) and not journal.root:
+        raise PrequentError(
+            f'The consumer group "{name}" has offsets, but {state} has no state for it: the topic was deleted, '
+            "or the group is not ours. Choose another name, or delete the group to start from nothing."
+        )
+    if mark and mark.commit != journal.commit:
+        raise PrequentError(
+            f"The consumer group is at commit {mark.commit}, but {state} ends at {journal.commit}. "
+            "Put the topic back from a copy, or choose another name."
+        )
+    for place, stored in zip(partition.inputs, partition.stored_offsets, strict=True):
+        if place in offsets and offsets[place].offset != stored:
             raise PrequentError(
-                f'The consumer group "{name}" has offsets, but {state} has no state for it: the topic was deleted, '
-                "or the group is not ours. Choose another name, or delete the group to start from nothing."
+                f'The offset of "{place[0]}", partition {place[1]}, was moved to {offsets[place].offset}, but the '
+                f"models have read up to {stored}. To go on from there, stop all workers and delete the consumer "
+                f'group "{name}". To learn again from another point, choose another name and set start.'
             )
-        if mark and mark.commit != journal.commit:
-            raise PrequentError(
-                f"The consumer group is at commit {mark.commit}, but {state} ends at {journal.commit}. "
-                "Put the topic back from a copy, or choose another name."
-            )
-        for place, stored in zip(partition.inputs, partition.stored_offsets, strict=True):
-            if place in offsets and offsets[place].offset != stored:
-                raise PrequentError(
-                    f'The offset of "{place[0]}", partition {place[1]}, was moved to {offsets[place].offset}, but the '
-                    f"models have read up to {stored}. To go on from there, stop all workers and delete the consumer "
-                    f'group "{name}". To learn again from another point, choose another name and set start.'
-                )

@@ -14,11 +14,13 @@ from worker.engine.blobs import blobs
 from worker.engine.join import NEVER
 from worker.engine.merge import Records
 from worker.engine.partition import Output, Partition
+from worker.engine.portable import check_files
 from worker.engine.reports import add_reports, reports_of
 from worker.replay.curves import Curves
 from worker.replay.records import Sent, slices
 from worker.replay.timeline import TimedRows, Timeline
 from worker.state.disk import SqliteDisk
+from worker.state.model_file import ModelFile
 
 BLOCK_ROWS = 16_384
 
@@ -43,6 +45,7 @@ class Pass(NamedTuple):
 
 class Backtest:
     def __init__(self, config: Config, timeline: Timeline, partitions: int) -> None:
+        check_files(config)
         join = replace(config.join, timeout=config.join.timeout or f"{timeline.longest_wait_ms}ms", repartition=False)
         features, labels = replace(config.features, format="msgpack"), replace(config.labels, format="msgpack")
         self._config, self._timeline = replace(config, join=join, features=features, labels=labels), timeline
@@ -87,6 +90,13 @@ class Backtest:
         reports = [add_reports(of_model) for of_model in zip(*map(self._finish, self._partitions), strict=True)]
         self._trace()
         return reports
+
+    def export(self, file_name: str) -> ModelFile:
+        """The first partition's publishing model. Encode it before more rows are played."""
+        first, member = self._partitions[0], self._partitions[0].panel.publisher
+        share = f", partition 0 of {len(self._partitions)}" if len(self._partitions) > 1 else ""
+        source = f"model {member.name} of a backtest on {file_name}{share}"
+        return first.panel.export(member, self._config, first.columns, first.classes, source)
 
     def _trace(self) -> None:
         if self.curves:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from schemas.config import Config
 from worker.engine.partition import Partition
+from worker.engine.portable import check_files
 from worker.engine.stored import Segment
 from worker.state.codec import DamagedStateError, chunk_count, chunk_key, from_chunks, unpack
 from worker.state.disk import SqliteDisk, Stamp
@@ -68,6 +69,13 @@ class Recovery:
 
     def run(self, snapshot_offset: int) -> Generator[Need, None, tuple[Partition, Journal] | None]:
         """Returns None if the topic is empty. `snapshot_offset` is at or before the latest snapshot."""
+        check_files(self._config)
+        if found := (yield from self.replay(snapshot_offset)):
+            found[0].resume()
+        return found
+
+    def replay(self, snapshot_offset: int) -> Generator[Need, None, tuple[Partition, Journal] | None]:
+        """As `run`, but the partition stays under its stored settings."""
         yield Seek(snapshot_offset)
         while not self.at_end:
             yield MORE
@@ -95,7 +103,6 @@ class Recovery:
             yield BUSY
         if partition.rows.end != partition.join["end"]:
             raise DamagedStateError("rows are missing")
-        partition.resume()
         return partition, journal
 
     def _usable_disk(self, history: str, alive_from: int) -> Stamp:
