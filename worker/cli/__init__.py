@@ -6,6 +6,7 @@ import click
 
 from schemas.errors import PrequentError
 from worker.cli.backtest import backtest
+from worker.cli.check import check
 from worker.cli.demo import demo
 from worker.cli.feed import feed
 from worker.cli.model import model
@@ -15,7 +16,7 @@ from worker.cli.terminal import printable
 
 
 @click.group(
-    commands=[demo, run, monitor, feed, backtest, model],
+    commands=[demo, check, run, monitor, feed, backtest, model],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="prequent")

@@ -36,7 +36,7 @@ class Look(NamedTuple):
 @contextmanager
 def look_at(config: Config, clients: Clients, number: int) -> Iterator[Look | None]:
     """None if the partition has no state. Rows past the memory budget lie in a temporary file meanwhile."""
-    with closing(SqliteDisk(None)) as disk, closing(Reader(clients, hidden_s=0)) as reader:
+    with closing(SqliteDisk(None)) as disk, closing(Reader(config, clients, hidden_s=0)) as reader:
         for attempt in range(1, ATTEMPTS + 1):
             try:
                 look = _read(config, clients, reader, number, disk)

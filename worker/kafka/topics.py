@@ -46,17 +46,23 @@ def input_partitions(config: Config, counts: dict[str, int], cure: str = "Create
     return features
 
 
+def group_partitions(config: Config, counts: dict[str, int]) -> int:
+    """How many partitions the group shares out, or will once the output topics exist."""
+    return counts.get(config.shared_topics[0], input_partitions(config, counts))
+
+
 def prepare_topics(config: Config, clients: Clients) -> None:
     counts = partition_counts(clients)
-    partitions = counts.get(config.shared_topics[0], input_partitions(config, counts))
+    partitions = group_partitions(config, counts)
     if config.state_topic in counts:
-        _check_compacted(config, clients)
+        if doubt := check_compacted(config, clients):
+            _log.warning("cannot check that the state topic is compacted", error=doubt)
     elif partitions > 1 and not config.join.repartition:
         with suppress(KafkaException):  # The worker looks again once it runs.
             check_samples(config, clients, partitions)
     create_topics(config, clients, [topic for topic in config.output_topics if topic not in counts], partitions)
     if counts.get(config.state_topic, partitions) < partitions:
-        _widen_state(config, clients, partitions)
+        widen_state(config, clients, partitions)
 
 
 def current_counts(config: Config, clients: Clients, waited_s: float) -> dict[str, int] | None:
@@ -68,7 +74,7 @@ def current_counts(config: Config, clients: Clients, waited_s: float) -> dict[st
             return None
         prepare_topics(config, clients)
     elif input_partitions(config, counts) and counts[config.state_topic] < counts[config.shared_topics[0]]:
-        _widen_state(config, clients, counts[config.shared_topics[0]])
+        widen_state(config, clients, counts[config.shared_topics[0]])
     return counts if counts.keys() >= {*config.output_topics} else None
 
 
@@ -76,15 +82,19 @@ def _counts(metadata: ClusterMetadata) -> dict[str, int]:
     return {name: len(topic.partitions) for name, topic in metadata.topics.items() if topic.partitions}
 
 
-def create_topics(config: Config, clients: Clients, names: Sequence[str], partitions: int) -> None:
+def create_topics(
+    config: Config, clients: Clients, names: Sequence[str], partitions: int, dry_run: bool = False
+) -> None:
     if not names:
         return
     configs = {config.state_topic: STATE_TOPIC_CONFIG}
     wanted = [NewTopic(name, partitions, config=configs.get(name, {})) for name in names]
-    for name, future in clients.admin.create_topics(wanted, request_timeout=CONNECT_TIMEOUT_S).items():
+    futures = clients.admin.create_topics(wanted, request_timeout=CONNECT_TIMEOUT_S, validate_only=dry_run)
+    for name, future in futures.items():
         try:
             future.result()
-            _log.info("topic created", topic=name, partitions=partitions)
+            if not dry_run:
+                _log.info("topic created", topic=name, partitions=partitions)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 policy = (
@@ -94,19 +104,22 @@ def create_topics(config: Config, clients: Clients, names: Sequence[str], partit
                     f'Cannot create the topic "{name}": {error.args[0].str()} '
                     f"Have {', '.join(names)} created with {partitions} partitions{policy}."
                 ) from error
-    _await_partitions(clients, names, partitions)
+    if not dry_run:
+        _await_partitions(clients, names, partitions)
 
 
-def _widen_state(config: Config, clients: Clients, partitions: int) -> None:
+def widen_state(config: Config, clients: Clients, partitions: int, dry_run: bool = False) -> None:
+    wanted = [NewPartitions(config.state_topic, partitions)]
     try:
-        clients.admin.create_partitions([NewPartitions(config.state_topic, partitions)])[config.state_topic].result()
+        clients.admin.create_partitions(wanted, validate_only=dry_run)[config.state_topic].result()
     except KafkaException as error:
         if error.args[0].code() != KafkaError.INVALID_PARTITIONS:  # Another worker was first.
             raise PrequentError(
                 f'"{config.state_topic}" needs {partitions} partitions, as the inputs have, and they cannot be added: '
-                f"{error.args[0].str()}"
+                f"{error.args[0].str()} Allow Alter on it, or have them added."
             ) from error
-    _await_partitions(clients, [config.state_topic], partitions)
+    if not dry_run:
+        _await_partitions(clients, [config.state_topic], partitions)
 
 
 def _await_partitions(clients: Clients, names: Sequence[str], partitions: int) -> None:
@@ -120,15 +133,22 @@ def _await_partitions(clients: Clients, names: Sequence[str], partitions: int) -
         time.sleep(0.05)
 
 
-def _check_compacted(config: Config, clients: Clients) -> None:
-    resource = ConfigResource(ResourceType.TOPIC, config.state_topic)
+def settings_at_broker(clients: Clients, kind: ResourceType, name: str) -> dict[str, str]:
+    """Raises KafkaException where they may not be read."""
+    resource = ConfigResource(kind, name)
+    entries = clients.admin.describe_configs([resource], request_timeout=CONNECT_TIMEOUT_S)[resource].result()
+    return {key: entry.value for key, entry in entries.items()}
+
+
+def check_compacted(config: Config, clients: Clients) -> str | None:
+    """Return why that cannot be told, if so."""
     try:
-        settings = clients.admin.describe_configs([resource], request_timeout=CONNECT_TIMEOUT_S)[resource].result()
+        policy = settings_at_broker(clients, ResourceType.TOPIC, config.state_topic)["cleanup.policy"]
     except KafkaException as error:
-        _log.warning("cannot check that the state topic is compacted", error=error.args[0].str())
-        return
-    if (policy := settings["cleanup.policy"].value) != "compact":
+        return str(error.args[0].str())
+    if policy != "compact":
         raise PrequentError(
             f'"{config.state_topic}" has cleanup.policy={policy}, so retention would delete models and waiting rows. '
             "Set cleanup.policy=compact on it."
         )
+    return None

@@ -1,0 +1,1 @@
+"""`prequent check`: what would go wrong if a worker started. Nothing here changes the cluster."""
