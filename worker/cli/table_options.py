@@ -24,7 +24,10 @@ _TABLE_OPTIONS = [
     click.option("--shuffle", type=click.IntRange(min=0), metavar="SEED", help="Play the rows in a random order."),
     click.option("--separator", metavar="CHARACTER", help="A CSV file's separator."),
     click.option("--decimal", type=click.Choice([".", ","]), help="A CSV file's decimal mark."),
-    click.option("--date-format", metavar="PATTERN", help="The times' strptime pattern, such as %d/%m/%Y."),
+    click.option("--date-format", metavar="PATTERN", help="The times' spelling: %d/%m/%Y, say, or spreadsheet."),
+    click.option(
+        "--quoted", type=click.Choice(["numbers", "text"]), help='What "1.5" is in a JSON Lines or Parquet file.'
+    ),
 ]
 _TASK_OPTIONS = [
     click.option(

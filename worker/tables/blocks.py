@@ -14,6 +14,7 @@ from schemas.errors import PrequentError
 from worker.tables.csv_file import read_csv
 from worker.tables.jsonl_file import read_jsonl
 from worker.tables.layout import Layout
+from worker.tables.quoted_numbers import settle_quoted_numbers
 from worker.tables.rows import Column, Rows
 from worker.tables.times import TimeReader
 
@@ -31,13 +32,13 @@ class Block(NamedTuple):
 def read_blocks(path: Path, layout: Layout) -> Iterator[Block]:
     """The rows of a CSV, JSON Lines or Parquet file, in order. No block is empty."""
     times = TimeReader(layout.date_format)
-    empty = True
+    empty, spellings = True, dict[str, str]()
     try:
         for features, roles in _read_rows(path, layout):
             empty = False
             yield Block(
                 features,
-                _labels(roles["label"]),
+                _labels(roles["label"], spellings),
                 _ids(roles["id"]) if "id" in roles else None,
                 _event_times(roles["time"], times) if "time" in roles else None,
                 times.milliseconds(roles["label-time"]) if "label-time" in roles else None,
@@ -66,7 +67,7 @@ def _read_rows(path: Path, layout: Layout) -> Iterator[Rows]:
     if path.is_dir() or magic == b"PAR1":
         from worker.tables.parquet_file import read_parquet  # Slow to import.
 
-        return read_parquet(path, layout)
+        return settle_quoted_numbers(read_parquet(path, layout), layout.quoted)
     open_stream = partial(pa.input_stream, path, compression="gzip" if magic.startswith(b"\x1f\x8b") else None)
     with open_stream() as stream:
         start = stream.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
@@ -77,16 +78,24 @@ def _read_rows(path: Path, layout: Layout) -> Iterator[Rows]:
         ".jsonl",
         ".ndjson",
     )
-    return (read_jsonl if is_json else read_csv)(open_stream, layout)
+    if is_json:
+        return settle_quoted_numbers(read_jsonl(open_stream, layout), layout.quoted)
+    return read_csv(open_stream, layout)
 
 
-def _labels(column: Column) -> list[Any]:
+def _labels(column: Column, spellings: dict[str, str]) -> list[Any]:
+    """`spellings` has the first way in which the file wrote each word."""
     labels: list[Any] = column.values
     if set(map(type, labels)) <= {bool, int, float, type(None)}:
         return labels
     for index, label in enumerate(labels):
         if isinstance(label, dict | list):
             raise column.error(index, label, "is not a number, a boolean or text. Check --label.")
+    # Single letters may well be classes in both cases.
+    for word in (label for label in dict.fromkeys(labels) if isinstance(label, str) and len(label) > 1):
+        if (first := spellings.setdefault(word.strip().casefold(), word)) != word:
+            problem = f"and {first!r:.80} would be two classes. Spell each class in one way."
+            raise column.error(labels.index(word), word, problem)
     return [None if label == "" else label for label in labels]
 
 

@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 from worker.tables.rows import MSGPACK_INTEGERS, Column, plain
 
 _INFINITE = ("inf", "+inf", "-inf", "infinity", "-infinity")
-_MISSING = ("", "na", "n/a", "#n/a", "<na>", "null", "\\n", "nan", "-nan", *_INFINITE)
+_FORMULA_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_MISSING = ("", "na", "n/a", "<na>", "null", "\\n", "nan", "-nan", *_INFINITE, *_FORMULA_ERRORS)
 _WORDS = {"true": True, "false": False, **dict.fromkeys(_MISSING)}
 _EXACT_IN_FLOAT = 2**53
 _OTHER_MARK = {".": ",", ",": "."}
+_FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-|[$€£¥]\s?-(.+)")
 _NUMBER = {
     mark: re.compile(
@@ -30,6 +32,8 @@ _NUMBER = {
 
 def _number(text: str, mark: str) -> int | float | str | None:
     """A float, or for a whole number that a float would round, an int or its digits."""
+    if not text.isascii():
+        text = text.translate(_FROM_FULL_WIDTH)
     if negative := _LEDGER_NEGATIVE.fullmatch(text):
         text = "-" + "".join(negative.groups(""))
     match = _NUMBER[mark].fullmatch(text)
@@ -43,6 +47,11 @@ def _number(text: str, mark: str) -> int | float | str | None:
     if abs(value) < _EXACT_IN_FLOAT or fraction or exponent:
         return value
     return int(digits) if len(digits) <= 20 and int(digits) in MSGPACK_INTEGERS else digits
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return any(_number(cell.strip(), mark) is not None for mark in _OTHER_MARK)
 
 
 def _needs_mark(text: str, mark: str) -> bool:

@@ -20,6 +20,7 @@ class Layout:
     separator: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+    quoted: str | None = None
 
 
 class Columns(NamedTuple):

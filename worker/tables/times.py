@@ -9,6 +9,12 @@ from numpy.typing import NDArray
 
 from worker.tables.rows import Column
 
+SPREADSHEET = "spreadsheet"
+NUMBER_FORMATS = (None, "%s", SPREADSHEET)
+"""The values of --date-format that are not patterns."""
+
+_DAY_OF_1970, _DAY_OF_2100, _DAY_MS = 25_569, 73_051, 86_400_000
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _LARGEST_NUMBER = 1e20
@@ -20,7 +26,7 @@ _SPELLED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _NUMERIC_DATE = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})[-/.] ?([0-9]{4})\b")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?(\.0)?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _UNREADABLE = "is not a time in a known spelling. Describe it with --date-format, such as '%d/%m/%y %H:%M'."
 
@@ -31,17 +37,18 @@ class TimeReader:
     def __init__(self, date_format: str | None) -> None:
         self._format = date_format
         self._day_first: bool | None = None
-        self._started = False
+        self._largest = _DAY_OF_2100 if date_format == SPREADSHEET else _LARGEST_NUMBER
+        self._judged: set[str] = set()
 
     def milliseconds(self, column: Column) -> NDArray[np.float64]:
         """NaN where the value is empty."""
         values = column.values
-        if self._format is None and not self._started:
-            self._refuse_compact_dates(column)
-        if self._format is None and set(map(type, values)) <= {int, float, type(None)}:
+        if self._format is None:
+            self._refuse_dates_as_numbers(column)
+        if self._format in NUMBER_FORMATS and set(map(type, values)) <= {int, float, type(None)}:
             numbers = np.array(values, np.float64)
-            if not (np.abs(numbers) >= _LARGEST_NUMBER).any():
-                return _from_numbers(numbers)
+            if not (np.abs(numbers) >= self._largest).any():
+                return self._from_numbers(numbers)
         if self._day_first is None:
             orders = (_day_first(value) for value in values if isinstance(value, str))
             self._day_first = next((order for order in orders if order is not None), None)
@@ -55,22 +62,32 @@ class TimeReader:
                     raise column.error(index, values[index], str(error)) from None
         return np.array([times[text] for text in texts], np.float64)
 
-    def _refuse_compact_dates(self, column: Column) -> None:
-        present = [(index, value) for index, value in enumerate(column.values) if value is not None]
-        self._started = bool(present)
-        if present and all(_COMPACT_DATE.fullmatch(str(value)) for _, value in present):
-            index, value = present[0]
-            problem = (
-                "could be a date or a count of seconds. Pass --date-format, such as '%Y%m%d', or '%s' for seconds."
-            )
-            raise column.error(index, str(value).removesuffix(".0"), problem)
+    def _refuse_dates_as_numbers(self, column: Column) -> None:
+        """Judges a column by the first block in which it has numbers."""
+        if column.name in self._judged:
+            return
+        texts = (str(value).strip().removesuffix(".0") for value in column.values)
+        numbers = [(index, text) for index, text in enumerate(texts) if _PLAIN_NUMBER.fullmatch(text)]
+        if not numbers:
+            return
+        self._judged.add(column.name)
+        if all(_COMPACT_DATE.fullmatch(text) for _, text in numbers):
+            cure = "a date or a count of seconds. Pass --date-format, such as '%Y%m%d', or '%s' for seconds."
+        elif all(_DAY_OF_1970 <= float(text) < _DAY_OF_2100 for _, text in numbers):
+            cure = f"a spreadsheet's day number or seconds. Pass --date-format {SPREADSHEET}, or '%s' for seconds."
+        else:
+            return
+        raise column.error(*numbers[0], f"could be {cure}")
+
+    def _from_numbers(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.round((numbers - _DAY_OF_1970) * _DAY_MS) if self._format == SPREADSHEET else _from_counts(numbers)
 
     def _read(self, text: str) -> float:
-        if self._format not in (None, "%s"):
+        if self._format not in NUMBER_FORMATS:
             return _since_epoch(self._formatted(text))
         with suppress(ValueError):
-            if abs(number := float(text)) < _LARGEST_NUMBER:
-                return float(_from_numbers(np.array(number)))
+            if abs(number := float(text)) < self._largest:
+                return float(self._from_numbers(np.array(number)))
         try:
             return _since_epoch(datetime.fromisoformat(text))
         except ValueError:
@@ -129,7 +146,7 @@ def _since_epoch(moment: datetime) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND
 
 
-def _from_numbers(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+def _from_counts(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     """A count that would reach past the year 5000 is in the next finer unit."""
     size = np.abs(numbers)
     scale = np.select([size < 1e11, size < 1e14, size < 1e17], [1e3, 1.0, 1e-3], 1e-6)

@@ -58,6 +58,8 @@ def test_date_format(read):
         (["01/01/2024", "01/02/2024"], "row 3, column 't': '01/02/2024' .* --date-format"),
         (["31/01/2024", "01/31/2024"], "row 3, .* --date-format"),
         (["20240131"], "'20240131' .* --date-format"),
+        (["45322", "45322.5"], "row 2, column 't': '45322' .* --date-format spreadsheet"),
+        (["2024-01-31", "45323"], "row 3, column 't': '45323' .* --date-format spreadsheet"),
         (["31/01/24"], "--date-format"),
         (["2024-02-30"], "--date-format"),
         (["2024-01-31 13:05 CET"], "--date-format"),
@@ -68,6 +70,15 @@ def test_date_format(read):
 def test_doubtful_times_stop(read, cells, message):
     with pytest.raises(PrequentError, match=message):
         times(read, *cells)
+
+
+def test_day_numbers_of_a_spreadsheet(read):
+    cells = ("45322", "45322,5451388889", "2024-02-01")
+    assert times(read, *cells, date_format="spreadsheet") == [MIDNIGHT, AFTERNOON, MIDNIGHT + DAY]
+    assert times(read, "45322", date_format="%s") == [45_322_000]
+    assert times(read, "0", "45322") == [0, 45_322_000]
+    with pytest.raises(PrequentError, match=r"column 'at': '45323' .* spreadsheet"):
+        read("t,at,label\n2024-01-31,45323,1\n", time="t", label_time="at")
 
 
 def test_a_label_time_may_be_empty(read):
