@@ -9,7 +9,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +18,11 @@ import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer, ConsumerGroupTopicPartitions, KafkaError, TopicPartition
 
 from benchmarks.contestants import CONTESTANTS, Contestant
+from deploy.local_registry import LocalRegistry
 from learners.compiled import Array
 from schemas.config import Config, load_config
+from schemas.formats import REGISTRY_FORMATS
+from schemas.settings import Table
 from worker.kafka.clients import Clients
 from worker.kafka.topics import create_topics, prepare_topics
 from worker.replay.feed import feed
@@ -93,9 +96,10 @@ class Child:
 
 
 class Job:
-    def __init__(self, address: str, directory: Path, partitions: int, wire: str, task: str) -> None:
+    def __init__(self, address: str, directory: Path, partitions: int, wire: str, task: str, registry: Table) -> None:
         self.directory, self.partitions, self.path = directory, partitions, directory / "benchmark.toml"
         self._address, self._wire, self._task = address, wire, task
+        self._registry = "".join(f'registry."{name}" = "{value}"\n' for name, value in registry.items())
         self._prefix = f"benchmark-{uuid.uuid4().hex[:8]}"
         self._children: list[Child] = []
         self.config = self._configure(TIMEOUT, "linear")
@@ -170,6 +174,7 @@ class Job:
             labels = {{ topic = "{self._prefix}-labels", format = "{self._wire}" }}
             storage.directory = "{self.directory.as_posix()}/disk"
             models.main.learner = "{learner}"
+            {self._registry}
             {settings}
         """)
         return load_config(self.path)
@@ -183,8 +188,10 @@ class Job:
 
 @contextmanager
 def new_job(address: str, partitions: int, wire: str = "msgpack", task: str = "binary") -> Iterator[Job]:
-    with tempfile.TemporaryDirectory() as folder, closing(Job(address, Path(folder), partitions, wire, task)) as job:
-        yield job
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        registry = stack.enter_context(LocalRegistry()).settings if wire in REGISTRY_FORMATS else {}
+        yield stack.enter_context(closing(Job(address, folder, partitions, wire, task, registry)))
 
 
 def whole_process(command: list[str]) -> tuple[float, float, str]:

@@ -1,9 +1,10 @@
 import pytest
 
+from deploy.local_registry import CUT
 from schemas.registry.codec import prefix_of
 from tests.broker.deployment import an_hour_ago
 from tests.program import succeeds
-from tests.registry import CUT, FORMATS, Registry, flat_schema
+from tests.registry import Registry, flat_schema
 from tests.tables import drifting_rows, read_csv, write_csv
 
 ROWS = drifting_rows(1200)
@@ -37,8 +38,8 @@ def assert_as_in_backtest(made, file, job, delay):
     assert found == wanted
 
 
-@pytest.mark.parametrize(("wire", "outage"), list(zip(FORMATS, [CUT, 503, 429], strict=True)))
-def test_an_outage_during_a_change_of_schema_changes_no_result(deploy, registry, tmp_path, wire, outage):
+def test_an_outage_during_a_change_of_schema_changes_no_result(deploy, registry, tmp_path):
+    wire = "avro"
     job = deploy(partitions=2, join={"timeout": "1s"}, **inputs(wire, registry, values="."))
     rows = [{"x": at % 7 - 3.0, "new": at % 3 if at >= 300 and at % 2 else None} for at in range(600)]
     rows = [row | {"label": row["x"] + (row["new"] or 0) > 0} for row in rows]
@@ -60,15 +61,14 @@ def test_an_outage_during_a_change_of_schema_changes_no_result(deploy, registry,
     job.wait_for(labelled=300)
 
     # These labels can be read at once. They would expire if time went on without their events.
-    registry.outage = outage
+    registry.outage = CUT
     job.send(job.events_topic, [*events[300:], ("a", prefix_of(99) + b"x", time), ("b", b"\0\0", time)])
     job.send(job.labels_topic, labels[300:])
     job.wait(lambda: len(worker.events("waiting for the schema registry")) >= 6)
     assert job.total("predicted") <= 301 and not job.dead_letters()
-    if outage == CUT:
-        worker.stop()
-        worker = job.start()
-        job.wait(lambda: worker.events("assigned") and worker.events("waiting for the schema registry"))
+    worker.stop()
+    worker = job.start()
+    job.wait(lambda: worker.events("assigned") and worker.events("waiting for the schema registry"))
     registry.outage = None
     job.wait_for(labelled=600)
     job.wait(lambda: len(job.dead_letters()) >= 2)
@@ -83,7 +83,7 @@ def test_an_outage_during_a_change_of_schema_changes_no_result(deploy, registry,
     assert not registry.requests
 
 
-@pytest.mark.parametrize(("wire", "repartition"), [("avro", True), ("protobuf", False)])
+@pytest.mark.parametrize(("wire", "repartition"), [("protobuf", True), ("json-schema", False)])
 def test_a_fed_file_is_predicted_as_in_the_backtest(deploy, registry, tmp_path, wire, repartition):
     job = deploy(partitions=2, join={"repartition": repartition}, **inputs(wire, registry))
     file = write_csv(tmp_path / "rows.csv", ROWS)

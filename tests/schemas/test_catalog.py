@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from deploy.local_registry import CUT
 from schemas.config import Config, Predictions
 from schemas.errors import BadRecordError, PrequentError
 from schemas.registry import catalog as catalogs
@@ -11,7 +12,7 @@ from schemas.registry.catalog import catalog_of
 from schemas.registry.codec import prefix_of
 from schemas.registry.writing import prediction_prefix
 from tests.program import PATIENCE_S, the_message, wait_until
-from tests.registry import CUT, flat_schema
+from tests.registry import flat_schema
 
 
 def a_record(registry):
