@@ -1,5 +1,6 @@
 """Stored state as bytes: versioned msgpack, in chunks that each carry a checksum (rule 12)."""
 
+import functools
 import zlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -22,7 +23,7 @@ class DamagedStateError(Exception):
 
 
 def pack(value: object) -> bytes:
-    return bytes(msgpack.packb(value, default=_as_plain))
+    return _encode(value)
 
 
 def unpack(data: bytes, kind: type[_Stored]) -> _Stored:
@@ -42,7 +43,7 @@ def to_chunks(name: str, data: bytes) -> list[tuple[bytes, bytes]]:
     records = []
     for index, start in enumerate(starts):
         key, part = chunk_key(name, index), memoryview(data)[start : start + CHUNK_BYTES]
-        records.append((key, msgpack.packb([FORMAT_VERSION, len(starts), _checksum(key, len(starts), part), part])))
+        records.append((key, _encode([FORMAT_VERSION, len(starts), _checksum(key, len(starts), part), part])))
     return records
 
 
@@ -77,13 +78,17 @@ def _checksum(key: bytes, count: int, part: memoryview) -> int:
 
 
 def _as_plain(value: object) -> Any:
-    if isinstance(value, msgspec.Struct):
-        return msgspec.structs.asdict(value)
+    if isinstance(value, np.float64):
+        return float(value)
     if not isinstance(value, np.ndarray) or value.dtype.hasobject:
         raise TypeError(f"{type(value)} cannot be stored")
-    layout = value.dtype.descr if value.dtype.names else value.dtype.str
     data = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
-    return msgpack.ExtType(_ARRAY, msgpack.packb([layout, value.shape, data]))
+    return msgspec.msgpack.Ext(_ARRAY, _encode([_layout_of(value.dtype), value.shape, data]))
+
+
+@functools.cache
+def _layout_of(dtype: np.dtype) -> Any:
+    return dtype.descr if dtype.names else dtype.str
 
 
 def _as_array(code: int, payload: bytes) -> Any:
@@ -92,3 +97,7 @@ def _as_array(code: int, payload: bytes) -> Any:
         raise ValueError(f"unknown extension type {code}")
     layout, shape, data = msgpack.unpackb(payload, use_list=False)
     return np.frombuffer(bytearray(data), np.dtype(layout if isinstance(layout, str) else list(layout))).reshape(shape)
+
+
+_encode = msgspec.msgpack.Encoder(enc_hook=_as_plain).encode
+"""msgpack's own packer would copy each array three times more."""
