@@ -19,7 +19,7 @@ from worker.state.journal import Journal
 REPLAY_LIMIT_S = 2.0
 """A snapshot is written once the steps since the last one took this long. Replaying them takes less."""
 STEP_S = 0.05
-FEWEST_RECORDS, MOST_RECORDS = 64, 4000
+FEWEST_RECORDS, MOST_RECORDS = 64, 8000
 """A step takes as many records as the learners get through in STEP_S, within these bounds."""
 ROUTED_RECORDS = 20_000
 UNSAVED_TICKS_MS = 10_000

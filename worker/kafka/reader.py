@@ -28,7 +28,9 @@ PROBE_EVERY_S = 0.5
 FRESH_S = 3.0
 """An input counts as drained for this long after the request that showed where it ends."""
 BACKLOG_BYTES = 64 * 1024 * 1024
-"""Shared by all inputs. One that is held back with more than its share is paused."""
+"""Shared by all inputs. Past it, those with more than their share are paused, which discards what they had fetched."""
+READ_RECORDS = 1000
+"""Few enough to stay in the processor's cache on their way through Python."""
 
 _RECORD_OVERHEAD_BYTES = 16
 _log = structlog.get_logger()
@@ -96,15 +98,11 @@ class Reader:
 
     def poll(self, limit: int, wait_s: float) -> None:
         """Take in what has arrived, waiting only if nothing has."""
-        messages = self._consumer.consume(limit, 0)
-        if not messages and wait_s and (first := self._consumer.poll(wait_s)) is not None:
-            messages = [first, *self._consumer.consume(limit, 0)]
-        self.behind = len(messages) >= limit
-        for _, of_topic in groupby(messages, Message.topic):
-            for _, of_partition in groupby(of_topic, Message.partition):
-                run = list(of_partition)
-                for part in _split_at_errors(run) if any(map(Message.error, run)) else [run]:
-                    self._deliver(part)
+        for done in range(0, limit, READ_RECORDS):
+            wanted = min(limit - done, READ_RECORDS)
+            self.behind = self._read(wanted, 0 if done else wait_s) >= wanted
+            if not self.behind:
+                break
         self._update_inputs()
 
     def close(self) -> None:
@@ -116,6 +114,17 @@ class Reader:
     def _open(self, place: Place, offset: int, sink: Input | StateFeed) -> None:
         self._sinks[place] = sink
         self._consumer.incremental_assign([TopicPartition(*place, offset)])
+
+    def _read(self, limit: int, wait_s: float) -> int:
+        messages = self._consumer.consume(limit, 0)
+        if not messages and wait_s and (first := self._consumer.poll(wait_s)) is not None:
+            messages = [first, *self._consumer.consume(limit, 0)]
+        for _, of_topic in groupby(messages, Message.topic):
+            for _, of_partition in groupby(of_topic, Message.partition):
+                run = list(of_partition)
+                for part in _split_at_errors(run) if any(map(Message.error, run)) else [run]:
+                    self._deliver(part)
+        return len(messages)
 
     def _deliver(self, run: list[Message]) -> None:
         """Records of one partition, or one error."""
@@ -151,18 +160,23 @@ class Reader:
         self._admin.poll(0)
         self._probe_ends(inputs)
         now = time.monotonic()
-        for place, sink in inputs.items():
+        for sink in inputs.values():
             sink.gate.let_through()
             hidden = sink.backlog.read_to < sink.written_end and now - sink.written_at > self._hidden_s
             at_end = sink.backlog.read_to >= sink.end and not sink.gate.held
             sink.backlog.drained = at_end and now - sink.probed_at < FRESH_S and not hidden
-            share = (len(sink.backlog) + sink.gate.held) * sink.record_bytes * len(inputs) / BACKLOG_BYTES
-            if share < 0.5 if sink.paused else share > 1:
-                switch: Callable[[list[TopicPartition]], None] = (
-                    self._consumer.resume if sink.paused else self._consumer.pause
-                )
-                switch([TopicPartition(*place)])
-                sink.paused = not sink.paused
+        self._bound_backlogs(inputs)
+
+    def _bound_backlogs(self, inputs: dict[Place, Input]) -> None:
+        sizes = {place: (len(sink.backlog) + sink.gate.held) * sink.record_bytes for place, sink in inputs.items()}
+        full, share = sum(sizes.values()) > BACKLOG_BYTES, BACKLOG_BYTES / max(len(inputs), 1)
+        resumed = [place for place, sink in inputs.items() if sink.paused and sizes[place] < share / 2]
+        paused = [place for place, sink in inputs.items() if full and not sink.paused and sizes[place] > share]
+        for switch, places in ((self._consumer.resume, resumed), (self._consumer.pause, paused)):
+            if places:
+                switch([TopicPartition(*place) for place in places])
+        for place in resumed + paused:
+            inputs[place].paused = not inputs[place].paused
 
     def _probe_ends(self, inputs: dict[Place, Input]) -> None:
         """A consumer that hears nothing cannot tell a quiet partition from an unreachable one, so ask."""

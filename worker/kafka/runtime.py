@@ -19,8 +19,8 @@ from worker.kafka.transactions import Transactions, Writes
 
 IDLE_WAIT_S = 0.1
 ROUND_S = 0.1
-READ_RECORDS = 2000
-"""Few enough to stay in the processor's cache on their way through Python."""
+POLL_RECORDS = 24_000
+"""Enough for large steps on a few partitions, since a step costs as much as 200 events whatever its size."""
 
 _log = structlog.get_logger()
 
@@ -50,7 +50,7 @@ class Worker:
                 if (event := self._member.poll(0)) is not None and (error := event.error()):
                     stop_if_refused(error, "the consumer group")
                     _log.warning("consumer group error", error=error.str())
-                self._reader.poll(READ_RECORDS, 0 if busy else IDLE_WAIT_S)
+                self._reader.poll(POLL_RECORDS, 0 if busy else IDLE_WAIT_S)
                 busy = (
                     self._transactions.prepare() and self._generation is not None and self._take_over() | self._round()
                 )
@@ -93,11 +93,11 @@ class Worker:
                     room -= running[number].step(writes[number], room)
                 if room <= 0 or time.monotonic() > deadline:
                     break
-            # More is read only under a backlog: a trickle would keep its predictions waiting for the whole round.
-            if self._reader.behind and not self._holdings.restoring:
-                self._reader.poll(READ_RECORDS, 0)
-            elif room == room_before:
-                break
+            if room == room_before:
+                # More is read only under a backlog: a trickle would keep its predictions waiting for the whole round.
+                if not self._reader.behind or self._holdings.restoring:
+                    break
+                self._reader.poll(POLL_RECORDS, 0)
         due = []
         for number in list(running):
             with self._holdings.watching_disk(number):
