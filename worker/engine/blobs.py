@@ -13,14 +13,16 @@ Blobs: TypeAlias = Any
 """An Arrow array of byte strings, some of which may be null."""
 
 _BYTES = pa.large_binary()
+_POOL = pa.system_memory_pool()
+"""Arrow's default pool hands freed pages back so soon that each batch would fault them in again."""
 
 
 def blobs(items: Iterable[bytes | str | None]) -> Blobs:
-    return pa.array(items if isinstance(items, list) else list(items), _BYTES)
+    return pa.array(items if isinstance(items, list) else list(items), _BYTES, memory_pool=_POOL)
 
 
 def joined(columns: Sequence[Blobs]) -> Blobs:
-    return columns[0] if len(columns) == 1 else pa.concat_arrays(columns) if columns else _NONE
+    return columns[0] if len(columns) == 1 else pa.concat_arrays(columns, _POOL) if columns else _NONE
 
 
 def as_rows(column: Blobs) -> Ragged:
@@ -28,6 +30,20 @@ def as_rows(column: Blobs) -> Ragged:
     _, offsets, data = column.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
     return Ragged(bounds, np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]])
+
+
+def from_rows(rows: Ragged) -> Blobs:
+    """Without a copy. The bounds must begin at zero."""
+    return pa.Array.from_buffers(_BYTES, len(rows.bounds) - 1, [None, *map(pa.py_buffer, rows)])
+
+
+def as_text(column: Blobs) -> Any:
+    """An Arrow array of strings, or None unless all are UTF-8."""
+    try:
+        (text := column.view(pa.large_string())).validate(full=True)
+    except pa.ArrowInvalid:
+        return None
+    return text
 
 
 def sizes_of(column: Blobs) -> Array:

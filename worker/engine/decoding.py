@@ -23,7 +23,7 @@ from schemas.events import (
 from schemas.formats import FORMATS
 from schemas.registry.catalog import catalog_of
 from schemas.settings import Table
-from worker.engine.blobs import Blobs, as_rows, blobs, sizes_of
+from worker.engine.blobs import Blobs, as_rows, as_text, blobs, from_rows, sizes_of
 from worker.engine.fields import NOWHERE, Fields
 
 _EMPTY = BadRecordError("empty", "the record has no value")
@@ -53,7 +53,7 @@ def id_texts(ids: Sequence[Any], faults: Faults) -> Blobs:
     if kinds == {int}:
         return blobs(map(str, ids))
     with suppress(UnicodeError):
-        if kinds == {str} and 0 < (sizes := sizes_of(texts := blobs(ids))).min() <= sizes.max() <= MAX_ID_BYTES:
+        if kinds == {str} and _fit_for_ids(texts := blobs(ids)):
             return texts
     return blobs(convert_each(id_text, ids, b"", faults))
 
@@ -89,7 +89,8 @@ class EventDecoder:
         faults: Faults = {}
         fields, path = self._open(keys, values, faults), self._mapping.values
         features = fields.starts if path == WHOLE_RECORD else fields.places(path)
-        return Events(*_ids(self._mapping, fields, keys, faults), fields.data, features, faults)
+        ids, texts = _ids(self._mapping, fields, keys, faults)
+        return Events(ids if isinstance(ids, list) else ids.to_pylist(), texts, fields.data, features, faults)
 
 
 class LabelDecoder:
@@ -136,7 +137,13 @@ class _Opener:
         return Fields(as_rows(values), faults, BadRecordError("undecodable", self._complaint))
 
 
-def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[Sequence[Any], Blobs]:
+def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[Any, Blobs]:
+    """The ids and their texts. Where all are good strings the ids are an Arrow array, and else a list."""
+    if len(mapping.id_paths) == 1:
+        [path] = mapping.id_paths
+        texts = keys if path == RECORD_KEY else (rows := fields.strings(path)) and from_rows(rows)
+        if texts is not None and _fit_for_ids(texts) and (strings := as_text(texts)) is not None:
+            return strings, texts
     parts = [
         convert_each(_key_as_id, keys.to_pylist(), "", faults) if path == RECORD_KEY else fields.values(path, Any)
         for path in mapping.id_paths
@@ -145,6 +152,11 @@ def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[S
         return parts[0], id_texts(parts[0], faults)
     ids = list(zip(*parts, strict=True))
     return ids, blobs(convert_each(compound_id_text, ids, b"", faults))
+
+
+def _fit_for_ids(texts: Blobs) -> bool:
+    sizes = sizes_of(texts)
+    return bool(((sizes > 0) & (sizes <= MAX_ID_BYTES)).all())
 
 
 def _weight(value: float | None) -> float:

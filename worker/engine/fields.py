@@ -50,6 +50,14 @@ class Fields:
                 self._faults.setdefault(at, BadRecordError(fault.reason, f'"{path}" cannot be read: {fault.detail}'))
             return values
 
+    def strings(self, path: str) -> Ragged | None:
+        """Their bytes, or None unless every record has a string there."""
+        places = self.places(path, required=False)
+        if not _enter_strings(self.data, places, bounds := np.zeros(len(places) + 1, np.int64)):
+            return None
+        _gather(self.data, places, rows := Ragged(bounds, np.empty(bounds[-1], np.uint8)))
+        return rows
+
     def _blame(self, places: Array, fault: BadRecordError) -> None:
         for at in np.flatnonzero(places == NOWHERE).tolist():
             self._faults.setdefault(at, fault)
@@ -104,6 +112,16 @@ def _measure(data: Array, places: Array, bounds: Array) -> int:
     for record, place in enumerate(places):
         bounds[record + 1] = bounds[record] + (1 if place == NOWHERE else packed.skip(data, place, 1) - place)
     return int(bounds[-1])
+
+
+@kernel
+def _enter_strings(data: Array, places: Array, bounds: Array) -> bool:
+    for record, place in enumerate(places):
+        if place == NOWHERE or not packed.is_string(data[place]):
+            return False
+        _, length, _, after = packed.read(data, place)
+        places[record], bounds[record + 1] = after - length, bounds[record] + length
+    return True
 
 
 @kernel

@@ -51,6 +51,12 @@ def read(data: Array, at: int) -> tuple[int, Any, float, int]:
 
 
 @inner
+def is_string(tag: int) -> bool:
+    """As opposed to binary data."""
+    return 0xA0 <= tag <= 0xBF or 0xD9 <= tag <= 0xDB
+
+
+@inner
 def skip(data: Array, at: int, values: int) -> int:
     while values:
         kind, size, _, at = read(data, at)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schemas.config import Features, Labels
+from schemas.config import RECORD_KEY, Features, Labels
 from worker.engine.blobs import blobs
 from worker.engine.decoding import EventDecoder, LabelDecoder
 
@@ -81,3 +81,14 @@ def test_a_record_is_an_object_exactly_where_a_library_finds_one(other, at, drop
     assert (1 in labels.faults and labels.faults[1].detail == "the record is not a msgpack object") != is_object
     assert labels.faults.keys() <= {1}
     assert labels.labels[:: 1 if record == whole else 2] == ([1, 2, 3] if record == whole else [1, 3])
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(st.lists(st.binary(max_size=4) | st.text(max_size=400).map(str.encode), min_size=1, max_size=4), st.booleans())
+def test_ids_are_read_alike_whether_or_not_all_of_a_batch_are_strings(texts, from_key):
+    decoder = EventDecoder(Features(id=RECORD_KEY if from_key else "id"))
+    values = [b"\x82\xa8features\x80\xa2id\xda" + len(text).to_bytes(2) + text for text in texts]
+    alone = decoder(blobs(texts), blobs(values))
+    mixed = decoder(blobs([*texts, None]), blobs([*values, b"\x80"]))
+    assert alone.faults.keys() == mixed.faults.keys() - {len(texts)}
+    assert (alone.ids, alone.id_texts.to_pylist()) == (mixed.ids[:-1], mixed.id_texts.to_pylist()[:-1])
