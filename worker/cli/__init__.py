@@ -1,5 +1,8 @@
 """The `prequent` program. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
+import os
 import sys
 
 import click
@@ -25,6 +28,10 @@ def prequent() -> None:
 
 
 def main() -> None:
+    # Imports and batches allocate many objects with no cycles, and collecting after every 700 would walk them often.
+    gc.set_threshold(500_000, 10, 10)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin.
     try:
         prequent(prog_name="prequent")
     except PrequentError as error:

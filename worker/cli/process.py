@@ -26,9 +26,7 @@ def start(log_level: str = "info") -> None:
         logger_factory=lambda: structlog.PrintLogger(sys.stderr),
     )
     event.register("numba:compile", _CompileNotice())
-    # Batches allocate many short-lived objects with no cycles, and collecting after every 700 would walk them often.
     gc.freeze()
-    gc.set_threshold(500_000, 10, 10)
     if platform.libc_ver()[0] == "glibc":
         # Left to itself, it learns to put large arrays on the heap, where they leave holes when they are outgrown.
         for parameter, value in ((_M_MMAP_THRESHOLD, 2 << 20), (_M_TRIM_THRESHOLD, 32 << 20)):

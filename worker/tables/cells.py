@@ -1,7 +1,7 @@
 """What the text of a CSV cell means."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -86,7 +86,7 @@ class Notation:
             raise ValueError("could have decimals or thousands. Name the decimal mark with --decimal . or --decimal ,")
         return text if number is None else plain(number)
 
-    def values(self, column: Column) -> list[Any]:
+    def values(self, column: Column) -> Sequence[Any]:
         """`value` of every cell, by one cast where the column allows it."""
         numbers = self._cast(column.values)
         if numbers is None:
@@ -95,7 +95,7 @@ class Notation:
             numbers = self._cast(pc.if_else(missing, None, text))
         return each_distinct(column, self.value) if numbers is None else numbers
 
-    def _cast(self, text: Any) -> list[Any] | None:
+    def _cast(self, text: Any) -> Sequence[Any] | None:
         if self.mark == ",":
             if pc.any(pc.match_substring(text, ".")).as_py():
                 return None
@@ -109,7 +109,8 @@ class Notation:
         present = numbers.drop_null().to_numpy()
         if not np.abs(present).max(initial=0) < _EXACT_IN_FLOAT:
             return None
-        values: list[Any] = numbers.to_pylist() if numbers.null_count else present.tolist()
+        # A view's floats are made as each row takes them, and so lie together in memory.
+        values: Sequence[Any] = numbers.to_pylist() if numbers.null_count else memoryview(present)
         return values
 
     def labels(self, column: Column) -> list[Any]:

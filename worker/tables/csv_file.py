@@ -27,7 +27,7 @@ def read_csv(open_stream: Callable[[], Any], layout: Layout) -> Iterator[Rows]:
     def role_values(role: str, column: Column) -> list[Any]:
         if role == "id":
             return each_distinct(column, id_value)
-        return notation.values(column) if role in numeric else each_distinct(column, text_value)
+        return list(notation.values(column)) if role in numeric else each_distinct(column, text_value)
 
     for cells, last in with_last(_cells(open_stream(), header, header.names.index(label))):
         values = {name: notation.values(cells[name]) for name in columns.features}

@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from schemas.errors import PrequentError
 from worker.tables.cells import is_number, text_value
@@ -48,7 +50,7 @@ class Totals:
     def __init__(self) -> None:
         self._sums: dict[str, float] = {}
 
-    def ends_in_totals(self, cells: dict[str, Column], values: dict[str, list[Any]], last: bool) -> bool:
+    def ends_in_totals(self, cells: dict[str, Column], values: dict[str, Sequence[Any]], last: bool) -> bool:
         """Takes every block. A row's name and its sums must both say so: one of them alone is an error."""
         earlier_blocks = bool(self._sums)
         for name, column in values.items():
@@ -81,8 +83,8 @@ def _ends_in_new_text(texts: Any) -> bool:
     return bool(texts.index(texts[-1]).as_py() == len(texts) - 1)
 
 
-def _sum(values: list[Any]) -> float:
+def _sum(values: Sequence[Any]) -> float:
     try:
-        return float(sum(filter(None, values)))
+        return float(np.sum(values) if isinstance(values, memoryview) else sum(filter(None, values)))
     except TypeError:
         return math.nan

@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     roles: dict[str, Column]
 
 
-def zip_rows(names: list[str], columns: list[list[Any]], count: int) -> list[Any]:
+def zip_rows(names: list[str], columns: Sequence[Sequence[Any]], count: int) -> list[Any]:
     if not names:
         return [{} for _ in range(count)]
     return list(map(_row_type(tuple(names)), *columns))
