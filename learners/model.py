@@ -137,7 +137,7 @@ class Model:
     def load_foreign(self, saved: Saved, is_text: Sequence[bool], classes: int) -> None:
         """Load a model that has just these columns and classes. Raise ValueError where its arrays say otherwise.
 
-        Kernels check no bounds, so this is what stands between them and a file that another program wrote.
+        Kernels check no bounds, so sizes and numberings are checked here. A learner's own indices are trusted.
         """
         texts = np.array(is_text, np.bool_)
         shape = Shape(int((~texts).sum()), int(texts.sum()), classes)

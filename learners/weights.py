@@ -1,5 +1,6 @@
 """The weights of a linear model's numeric features. Those of strings are hashed, and so have no names."""
 
+from learners.blend.auto import AutoState
 from learners.compiled import Array
 from learners.linear.leader import LeaderState
 from learners.linear.newton import NewtonState
@@ -11,8 +12,8 @@ from learners.recursive.rls import RecursiveState
 
 
 def number_weights(model: Model) -> Array | None:
-    """(outputs, numbers), both by place. None where the learner has no weight for each feature."""
-    state = model.state
+    """(outputs, numbers), both by place. None where the learner has none. A blend's are its steady linear member's."""
+    state = model.state.members.linear if isinstance(model.state, AutoState) else model.state
     if isinstance(state, LinearState):
         return state.numbers[:, VALUE]
     if isinstance(state, AverageState | LeaderState | NewtonState | RecursiveState):

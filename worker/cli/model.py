@@ -87,7 +87,11 @@ def _lines(summary: "Summary") -> list[tuple[str, str]]:
         ("numbers", some([each.name for each in summary.features if each.type == "number"])),
         ("strings", some([each.name for each in summary.features if each.type == "text"])),
     ]
-    for at, each in enumerate(summary.weights or ()):
+    if summary.weights:
+        whose = "of the blend's linear member, " if summary.learner == "auto" else ""
+        unit = "standard deviation" if summary.settings.get("scale") else "unit"
+        lines.append(("top weights", f"{whose}per {unit} of a number; strings are hashed, and not listed"))
+    for each in summary.weights or ():
         label = "" if each.label is None else f", for {each.label!r}"
-        lines.append(("" if at else "top weights", f"{each.weight:<+11.4g} {each.feature}{label}"))
+        lines.append(("", f"{each.weight:<+11.4g} {each.feature}{label}"))
     return [(heading, text) for heading, text in lines if text]

@@ -1,8 +1,9 @@
-"""One model as a file: the msgpack list `["prequent-model", version, SHA-256, bytes]`, and never pickle (rule 12)."""
+"""One model as a file: the msgpack list `["prequent-model", version, SHA-256, zlib bytes]`, never pickle (rule 12)."""
 
 import hashlib
 import os
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,8 +62,8 @@ def read_model_file(path: Path) -> tuple[ModelFile, str]:
     if version != FILE_VERSION or checksum != hashlib.sha256(body).digest():
         raise damaged(path, "it fails its checksum")
     try:
-        return unpack(bytes(body), ModelFile), checksum.hex()
-    except DamagedStateError as error:
+        return unpack(zlib.decompress(body), ModelFile), checksum.hex()
+    except (DamagedStateError, zlib.error) as error:
         raise damaged(path, str(error)) from error
 
 
@@ -71,7 +72,7 @@ def damaged(path: Path, sign: str) -> PrequentError:
 
 
 def encode_model_file(content: ModelFile) -> bytes:
-    body = pack(content)
+    body = zlib.compress(pack(content), 1)  # Most of a table of hashed weights is zeros.
     return _MAGIC + b"".join(map(msgspec.msgpack.encode, (FILE_VERSION, hashlib.sha256(body).digest(), body)))
 
 

@@ -12,16 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learners.model import Model
-from learners.registry import LEARNERS
-from schemas.config import Config
 from schemas.errors import PrequentError
 from tests.program import fails, succeeds
 from tests.tables import drifting_rows, read_csv, write_csv
-from worker.engine.choice import choose_learner
-from worker.engine.classes import Classes
-from worker.engine.columns import Columns
-from worker.engine.portable import detach
 from worker.model_summary import summarise
 from worker.predictor import Predictor
 from worker.state import model_file
@@ -39,25 +32,6 @@ def test_a_file_of_version_1_predicts_as_it_did(learner):
         answer = model.predict(event | {"never_seen": np.float32(3)})
         assert (repr(answer.prediction), answer.score) == (repr(prediction), pytest.approx(score, rel=1e-9))
         assert learner == "linear" or answer.probabilities[prediction] == answer.score
-
-
-@pytest.mark.parametrize("learner", LEARNERS)
-def test_every_learners_arrays_pass_the_checks_of_a_file(learner, tmp_path):
-    for task in LEARNERS[learner].tasks:
-        config = Config(task)
-        model, columns, classes = (
-            Model(choose_learner("", {"learner": learner}, task), task),
-            Columns(config.features),
-            Classes(config),
-        )
-        columns.restore([(b"unlearned", False), (b"shop", True), (b"x", False)])
-        classes.encode([1, 0], {})
-        # Grown as by a first label, since running one would compile the learner.
-        model.renumber([None] * 3, range(2) if task == "binary" else [None] * len(classes), columns.name)
-        model._admit(np.array([1, 2]), columns.is_text, 1)
-        (tmp_path / "m").write_bytes(encode_model_file(detach(model, config, columns, classes, {}, None, "")))
-        summary = summarise(tmp_path / "m", 5)
-        assert ([each.name for each in summary.features], summary.size_bytes) == (["shop", "x"], model.size_bytes)
 
 
 def test_an_event_that_a_worker_would_set_aside_is_refused():

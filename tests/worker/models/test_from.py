@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from learners.registry import LEARNERS
 from schemas.errors import PrequentError
 from tests.worker.engine.driver import Driver, configure
 from worker.engine import choice
@@ -75,6 +76,27 @@ def test_a_file_predicts_the_same_in_python_and_in_a_partition_numbered_otherwis
     assert [each.reasons for each in answers] == trained.explanations[-40:]
     for moved, original in zip(other.predictions[-40:], published, strict=True):
         assert moved[2:] == pytest.approx(original[2:])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner_predicts_and_goes_on_learning_from_its_file_as_if_it_had_not_left(tmp_path, learner):
+    for task in LEARNERS[learner].tasks:
+        trained = stream(Driver(configure(task, models={"main": {"learner": learner}})), range(150), delay=0)
+        path = export(trained, tmp_path / task)
+        moved = stream(Driver(starting(path, task)), range(150, 180), delay=0)
+        published = stream(trained, range(150, 180), delay=0).predictions[150:]
+        assert [each[1:] for each in moved.predictions] == [each[1:] for each in published]
+        assert Predictor(path).predict(event_at(150))[:2] == published[0][2:4]
+        assert [each.name for each in summarise(tmp_path / task, 5).features] == ["x", "y", "shop"]
+
+
+def test_a_frozen_blend_keeps_predicting_as_its_file_does(tmp_path):
+    path = export(stream(Driver(configure(models={"main": {"learner": "auto"}})), range(200)), tmp_path / "m")
+    driver = stream(Driver(starting(path, table={"learn": False})), range(100))
+    answers = Predictor(path).predict_many(map(event_at, range(100)))
+    assert [each[2:4] for each in driver.predictions] == [each[:2] for each in answers]
+    assert (driver.report.learned, driver.report.total.count) == (195, 95)
+    assert summarise(tmp_path / "m", 1).weights[0].feature == "x"
 
 
 @pytest.mark.parametrize("task", LABELS)
