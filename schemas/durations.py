@@ -26,3 +26,10 @@ def rows_or_duration(value: object, setting: str) -> tuple[int | None, int | Non
     """A setting that takes either, as (rows, None) or (None, milliseconds)."""
     text = str(value).strip()
     return (int(text), None) if re.fullmatch(r"\d{1,12}", text) else (None, duration_ms(value, setting))
+
+
+def rough_duration(span_ms: float) -> str:
+    """For people to read, in one unit and to two or three digits."""
+    units = ((86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s"))
+    size, name = next((unit for unit in units if span_ms >= unit[0]), (1, "ms"))
+    return f"{span_ms / size:.{2 if span_ms < 100 * size else 3}g} {name}"

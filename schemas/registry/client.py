@@ -57,6 +57,14 @@ class Client:
         follow(schema)
         return Fetched(schema.schema_type or "AVRO", schema.schema_str or "", references)
 
+    def has(self, topic: str, schema_type: str, text: str) -> bool | None:
+        """Whether a topic's values have this schema. None if they have none at all. This waits for no outage."""
+        subject = f"{topic}-value"
+        doing = f'to read the subject "{subject}"'
+        if _patiently(doing, self._client.lookup_schema, subject, Schema(text, schema_type), once=True):
+            return True
+        return False if _patiently(doing, self._client.get_latest_version, subject, once=True) else None
+
     def register(self, topic: str, schema_type: str, text: str) -> int:
         """The id of the schema for a topic's values. One that is there already needs no right to write."""
         subject, schema = f"{topic}-value", Schema(text, schema_type)
@@ -68,7 +76,7 @@ class Client:
         return schema_id
 
 
-def _patiently(doing: str, request: Callable[..., _Answer], *arguments: object) -> _Answer | None:
+def _patiently(doing: str, request: Callable[..., _Answer], *arguments: object, once: bool = False) -> _Answer | None:
     """None where the registry says that there is no such thing."""
     pause_s = FIRST_PAUSE_S
     while True:
@@ -87,6 +95,8 @@ def _patiently(doing: str, request: Callable[..., _Answer], *arguments: object) 
             untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
             cause = "its certificate is not trusted" if untrusted else type(error).__name__
             cure = 'Check registry.url and registry."ssl.ca.location".' if untrusted else None
+        if once:
+            cure = cure or "Check registry.url, and that the registry is up."
         if cure:
             raise PrequentError(f"The Schema Registry cannot be used {doing} ({cause}). {cure}")
         _log.warning("waiting for the schema registry", doing=doing, cause=cause)

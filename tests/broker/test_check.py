@@ -3,11 +3,15 @@ import re
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
+from confluent_kafka.schema_registry import Schema
 
 from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
+from schemas.registry.codec import codec_of, prefix_of
 from tests.broker.deployment import an_hour_ago
 from tests.program import prequent, wait_until
+from tests.registry import CUT, FORMATS, Registry, flat_schema
 from tests.tables import drifting_rows
+from worker.check import registry as registry_check
 from worker.check.checkup import check_up
 
 ROWS = drifting_rows(2000)
@@ -30,8 +34,9 @@ def test_a_sound_deployment_passes_and_its_size_is_foreseen(deploy):
     assert result.returncode == 0 and "Problems: 0. Warnings: 0." in result.stdout, result.stdout + result.stderr
     assert on_cluster(job) == before == {job.events_topic, job.labels_topic}
     assert "2,000 of 2,000 sampled labels have their event" in result.stdout
+    assert "the slowest after 5 ms" in result.stdout
     assert "Numbers: a, b, c. Strings: colour." in result.stdout
-    row_bytes = int(re.search(r"At 1,000 events a second, about 3,600,000 rows of (\d+) bytes", result.stdout)[1])
+    row_bytes = int(re.search(r"At 1,000 events a second, .* about 3,600,000 rows of (\d+) bytes", result.stdout)[1])
 
     worker = job.start()
     job.wait_for(labelled=len(ROWS))
@@ -79,6 +84,44 @@ def test_records_that_do_not_decode_or_match(deploy):
     job.configure(features={"format": "json"}, labels={"value": "outcome"})
     problems = found(job, "stop")
     assert "Check features.format" in problems and "Check labels.id and labels.value" in problems
+
+
+def test_labels_that_would_miss_their_rows(deploy):
+    job, now = deploy(join={"timeout": "1s", "grace": "1s"}), an_hour_ago()
+    for first, count, delay_ms in ((0, 70, 2000), (70, 20, 90_000), (90, 10, -3000)):
+        job.send_rows(ROWS[:count], now, delay_ms, first_id=first)
+    warnings = found(job, "warning")
+    assert "20 of 100 came after their row had expired, the slowest after 1.5 min" in warnings
+    assert "10 of 100 are stamped up to 3 s before their events" in warnings
+
+
+@pytest.mark.parametrize("wire", FORMATS)
+def test_a_registry_is_only_read_and_its_outage_is_not_blamed_on_records(deploy, monkeypatch, wire):
+    with Registry() as registry:
+        features = {"format": wire, "values": ".", "ignore": ["label"]}
+        job, now = deploy(registry=registry.settings, features=features, labels={"format": wire}), an_hour_ago()
+        write = registry.serializer(wire, "both", flat_schema(wire, "E", {"id": int, "x": float, "label": bool}))
+        for topic in (job.events_topic, job.labels_topic):
+            job.send(topic, [(i, write({"id": i, "x": i / 2, "label": i % 2 == 0}), now + 20 * i) for i in range(100)])
+        told = found(job, "ok")
+        assert "100 of 100 sampled labels" in told and "Numbers: x." in told and "will register" in told
+        assert registry.subjects.keys() == {"both-value"}
+        subject = f"{job.name}.predictions-value"
+        registry.subjects[subject] = registry.subjects["both-value"]
+        assert "has another schema" in found(job, "warning")
+        registry.client.register_schema(subject, Schema(codec_of(wire).prediction_schema, codec_of(wire).schema_type))
+        assert found(job, "warning", "stop") == ""
+
+        registry.outage = CUT
+        assert "that the registry is up" in found(job, "stop")
+        monkeypatch.setattr(registry_check, "PATIENCE_S", 0.1)
+        job.configure(predictions={"format": "json"})
+        job.send(job.events_topic, [(0, prefix_of(99) + b"x", now)])
+        assert found(job, "warning", "stop").startswith("The Schema Registry has not given the schemas")
+        registry.outage = None
+        job.configure(registry={"basic.auth.user.info": "prequent:wrong"})
+        monkeypatch.undo()
+        assert "(HTTP 401). Check the credentials" in found(job, "stop")
 
 
 def test_labels_on_other_partitions_and_the_fix(deploy):

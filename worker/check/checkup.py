@@ -8,7 +8,8 @@ from confluent_kafka import KafkaException
 
 from schemas.config import Config, load_config
 from schemas.errors import PrequentError
-from worker.check import cluster, rights
+from worker.check import cluster, registry, rights
+from worker.check.delays import check_delays
 from worker.check.findings import Finding, Noted, finding_of, under
 from worker.check.sizing import check_size, disk_folder
 from worker.check.stored import check_state
@@ -37,11 +38,11 @@ def check_up(path: Path, restore: bool) -> Iterator[Noted]:
     writable = yield from under("rights", rights.check_writing(config, clients))
     joinable = yield from under("rights", rights.check_group(config, clients))
     yield from under("rights", rights.check_transactions(config))
+    registered = settled and (yield from under("registry", registry.check_predictions(config)))
     if not (yield from under("topics", cluster.check_inputs(config, counts))):
         return
     yield from under("topics", cluster.check_outputs(config, clients, counts))
-    if settled and readable:
-        yield from under("partitioning", _check_partitioning(config, clients, counts))
+    if readable and registered:
         yield from _check_records(config, clients, counts)
     if settled and writable and joinable and restore:
         yield from under("state", check_state(config, clients, counts))
@@ -77,7 +78,10 @@ def _sample(config: Config, clients: Clients, counts: dict[str, int], topic: str
 
 def _check_records(config: Config, clients: Clients, counts: dict[str, int]) -> Iterator[Noted]:
     try:
-        trial = Trial(config, *(_sample(config, clients, counts, topic) for topic in config.input_topics))
+        events, labels = (_sample(config, clients, counts, topic) for topic in config.input_topics)
+        registry.await_sampled_schemas(config, events, labels)
+        yield from under("partitioning", _check_partitioning(config, clients, counts))
+        trial = Trial(config, events, labels)
     except (PrequentError, KafkaException) as error:
         yield Noted("records", finding_of(error))
         return
@@ -85,6 +89,8 @@ def _check_records(config: Config, clients: Clients, counts: dict[str, int]) -> 
         yield from under("records", trial.decoding(side))
     yield from under("features", trial.features())
     yield from under("matching", trial.matching())
+    if trial.matched:
+        yield from under("matching", check_delays(config, events, labels))
     if cost := trial.row_cost:
         partitions = group_partitions(config, counts)
         yield from under("size", check_size(config, clients, counts[config.features.topic], partitions, cost))

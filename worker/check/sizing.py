@@ -9,6 +9,7 @@ from confluent_kafka.admin import OffsetSpec
 from rich.filesize import decimal
 
 from schemas.config import Config
+from schemas.durations import rough_duration
 from worker.check.findings import Finding
 from worker.check.trial import RowCost
 from worker.kafka.clients import Clients
@@ -23,17 +24,18 @@ SHORTEST_SPAN_MS = 1000
 
 
 def check_size(config: Config, clients: Clients, sources: int, partitions: int, cost: RowCost) -> Iterator[Finding]:
-    if not (rate := _events_per_ms(config, clients, sources)):
+    events, span_ms = _recent_events(config, clients, sources)
+    if not events:
         yield Finding("warning", "The events span under a second, which tells no rate. Check again later.")
         return
-    rows = rate * config.join.life_ms
+    rows = events / span_ms * config.join.life_ms
     size, memory = rows * cost.size_bytes, config.storage.memory_megabytes * 1e6
     restore_s = REPLAY_LIMIT_S + (rows * cost.load_s + size / FETCH_BYTES_PER_S) / partitions
     yield Finding(
         "ok",
-        f"At {_rounded(1000 * rate)} events a second, about {_rounded(rows)} rows of {cost.size_bytes:,.0f} bytes are "
-        f"alive: {decimal(round(size))} in all before compression, and about {_rounded(restore_s)} s to restore a "
-        "partition without its disk cache.",
+        f"At {_rounded(1000 * events / span_ms)} events a second, as over the topic's last {rough_duration(span_ms)}, "
+        f"about {_rounded(rows)} rows of {cost.size_bytes:,.0f} bytes are alive: {decimal(round(size))} in all before "
+        f"compression, and about {rough_duration(1000 * restore_s)} to restore a partition without its disk cache.",
     )
     if restore_s > SLOW_RESTORE_S:
         yield Finding(
@@ -55,8 +57,8 @@ def disk_folder(config: Config) -> Path:
     return next(each for each in disk_path(config, 0).absolute().parents if os.access(each, os.F_OK))
 
 
-def _events_per_ms(config: Config, clients: Clients, sources: int) -> float:
-    """Over one life of a row that ends with the newest event, or over what the topic has of that."""
+def _recent_events(config: Config, clients: Clients, sources: int) -> tuple[int, int]:
+    """How many, in how many ms: in one life of a row that ends with the newest event, or what the topic has of that."""
     places = [(config.features.topic, number) for number in range(sources)]
 
     def stamps(spec: object) -> list[int]:
@@ -65,10 +67,10 @@ def _events_per_ms(config: Config, clients: Clients, sources: int) -> float:
 
     oldest, newest = stamps(OffsetSpec.for_timestamp(0)), stamps(OffsetSpec.max_timestamp())
     if not oldest or not newest or max(newest) - min(oldest) < SHORTEST_SPAN_MS:
-        return 0.0
+        return 0, 0
     since = max(max(newest) - max(config.join.life_ms, SHORTEST_SPAN_MS), min(oldest))
     starts, ends = offsets_at(clients.admin, places, since), offsets_at(clients.admin, places, "latest")
-    return (sum(ends.values()) - sum(starts.values())) / (max(newest) - since + 1)
+    return sum(ends.values()) - sum(starts.values()), max(newest) - since + 1
 
 
 def _rounded(value: float) -> str:

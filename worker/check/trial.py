@@ -41,7 +41,7 @@ class Trial:
     def __init__(self, config: Config, events: Sample, labels: Sample) -> None:
         self._config, self._samples = config, (events, labels)
         self._mappings: tuple[Input, Input] = (config.features, config.labels)
-        self.records = [sum(len(keys) for keys, _ in sample.values()) for sample in self._samples]
+        self.records = [sum(len(keys) for keys, *_ in sample.values()) for sample in self._samples]
         self.faults: tuple[Faults, Faults] = ({}, {})
         """By a record's place in its sample."""
         self.matched, self.columns = 0, set[tuple[bytes, bool]]()

@@ -7,6 +7,8 @@ import click
 from worker.cli.terminal import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "stop": "red"}
+_PASSED = "Nothing was found that would stop a worker."
+_FAILED = "A worker would not run. One problem can hide another, so check again after the fix."
 
 
 @click.command()
@@ -29,6 +31,6 @@ def check(config_path: Path, no_restore: bool, as_json: bool) -> None:
         else:
             click.echo(f"{click.style(f'{level:<8}', _COLOURS[level])}{subject:<13}{printable(text)}")
     if not as_json:
-        verdict = "A worker would stop." if levels["stop"] else "Nothing was found that would stop a worker."
-        click.echo(f"\n{verdict} Problems: {levels['stop']}. Warnings: {levels['warning']}.")
+        verdict = _FAILED if levels["stop"] else _PASSED
+        click.echo(f"\nProblems: {levels['stop']}. Warnings: {levels['warning']}. {verdict}")
     sys.exit(1 if levels["stop"] else 0)

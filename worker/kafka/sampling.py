@@ -26,8 +26,8 @@ ENOUGH = 10
 """So many labels away from their events are no accident."""
 _PATIENCE_S = 2.0
 
-Sample = dict[int, tuple[list[bytes | None], list[bytes | None]]]
-"""Keys and values, by partition."""
+Sample = dict[int, tuple[list[bytes | None], list[bytes | None], list[int]]]
+"""Keys, values and timestamps, by partition."""
 
 
 def sample(clients: Clients, topic: str, numbers: Iterable[int], at: str | int, before: bool = False) -> Sample:
@@ -49,9 +49,10 @@ def sample(clients: Clients, topic: str, numbers: Iterable[int], at: str | int, 
             for message in consumer.consume(share, 0.02):
                 number, offset, error = message.partition() or 0, message.offset() or 0, message.error()
                 if error is None and offset < stops.get(number, 0):
-                    keys, values = found.setdefault(number, ([], []))
+                    keys, values, times = found.setdefault(number, ([], [], []))
                     keys.append(message.key())
                     values.append(message.value())
+                    times.append(message.timestamp()[1])
                 ended = (
                     offset + 1 >= stops.get(number, 0) if error is None else error.code() == KafkaError._PARTITION_EOF
                 )
@@ -63,13 +64,13 @@ def sample(clients: Clients, topic: str, numbers: Iterable[int], at: str | int, 
 def await_schemas(records: Sample, mapping: Input, registry: Table, patience_s: float = _PATIENCE_S) -> bool:
     """False if the registry has not answered for all of them in time. Those records then decode as bad ones."""
     catalog = catalog_of(mapping.format, registry)
-    return not catalog or catalog.wait_for((value for _, values in records.values() for value in values), patience_s)
+    return not catalog or catalog.wait_for((value for each in records.values() for value in each[1]), patience_s)
 
 
 def ids_in(records: Sample, mapping: Input, registry: Table) -> dict[int, list[bytes]]:
     await_schemas(records, mapping, registry)
     decode = IdDecoder(mapping, registry)
-    return {number: list(filter(None, decode(*map(blobs, columns)).to_pylist())) for number, columns in records.items()}
+    return {number: list(filter(None, decode(*map(blobs, each[:2])).to_pylist())) for number, each in records.items()}
 
 
 def check_samples(config: Config, clients: Clients, partitions: int) -> None:

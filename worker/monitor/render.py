@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from schemas.durations import rough_duration
 from worker.monitor.charts import axis_for
 from worker.monitor.summary import Summary
 
@@ -50,11 +51,7 @@ def _tick(value: float, measure: str | None) -> str:
 
 
 def _duration(span_ms: float | None) -> str:
-    if span_ms is None:
-        return "-"
-    units = ((86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s"))
-    size, name = next((unit for unit in units if span_ms >= unit[0]), (1, "ms"))
-    return f"{span_ms / size:.{2 if span_ms < 100 * size else 3}g} {name}"
+    return "-" if span_ms is None else rough_duration(span_ms)
 
 
 def _link(model: str | None, partition: int | None) -> str:
