@@ -19,6 +19,7 @@ from schemas.registry.codec import PREFIX_BYTES, Codec, ToMsgpack, Writer, decim
 from schemas.registry.shapes import Shape
 
 _SCALARS = {bool: "boolean", int: "long", float: "double", str: "string"}
+_BRANCHES = _SCALARS | {type(None): "null", bytes: "bytes", list: "array", dict: "map"}
 _ID_PART = ["string", "long", "double", "bytes"]
 _PREDICTION = {
     "type": "record",
@@ -133,9 +134,21 @@ def _encode(schema: Any, value: Any) -> bytes:
 
 
 def _encode_prediction(made: Prediction) -> bytes:
-    record = {name: getattr(made, name) for name in made.__struct_fields__}
-    record["id"], record["prediction"] = within_64_bits(made.id), within_64_bits(made.prediction)
+    record = {
+        "id": _branch(within_64_bits(made.id)),
+        "prediction": _branch(within_64_bits(made.prediction)),
+        "score": _branch(made.score),
+        "model": made.model,
+        "learned": made.learned,
+        "std": _branch(made.std),
+        "reasons": _branch(made.reasons),
+    }
     return _encode(_PARSED_PREDICTION, record)
+
+
+def _branch(value: Any) -> tuple[str, Any]:
+    """Spares fastavro trying each of a union's types."""
+    return _BRANCHES[type(value)], value
 
 
 _PARSED_PREDICTION = fastavro.parse_schema(_PREDICTION)
