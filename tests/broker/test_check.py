@@ -6,10 +6,11 @@ from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, R
 from confluent_kafka.schema_registry import Schema
 
 from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
+from deploy.local_registry import CUT
 from schemas.registry.codec import codec_of, prefix_of
 from tests.broker.deployment import an_hour_ago
 from tests.program import prequent, wait_until
-from tests.registry import CUT, FORMATS, Registry, flat_schema
+from tests.registry import FORMATS, Registry, flat_schema
 from tests.tables import drifting_rows
 from worker.check import registry as registry_check
 from worker.check.checkup import check_up
