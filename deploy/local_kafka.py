@@ -21,28 +21,33 @@ from confluent_kafka.admin import AdminClient
 
 ADDRESS_VARIABLE = "PREQUENT_TEST_BROKER"
 RESTRICTED_USER, RESTRICTED_PASSWORD = "restricted", "loopback-only"
-"""On the SASL listener, with no rights until it is given some. The plain listener allows everything."""
+"""On the SASL listeners, with no rights until it is given some. The plain listener allows everything."""
 
 _POM = Path(__file__).with_name("pom.xml")
 _JARS = _POM.parent.parent / ".kafka" / hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]
 _START_TIMEOUT_S = 120
+_LOGINS = "org.apache.kafka.common.security"
+_PROTOCOLS = "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
 
 
 class LocalKafka:
-    def __init__(self, directory: Path, port: int | None = None, settings: Mapping[str, object] | None = None) -> None:
-        free, sasl_port, controller_port = _free_ports(3)
-        self.address, self.sasl_address = f"127.0.0.1:{port or free}", f"127.0.0.1:{sasl_port}"
+    def __init__(
+        self, directory: Path, port: int | None, settings: Mapping[str, object] | None, identity: Path | None
+    ) -> None:
+        """With an `identity`, a PEM file of a key and its certificate, it also takes SASL_SSL on `tls_address`."""
+        free, self.sasl_address, self.tls_address, controller = (f"127.0.0.1:{each}" for each in _free_ports(4))
+        self.address, self.identity = f"127.0.0.1:{port}" if port else free, identity
         self._log, self._properties = directory / "kafka.log", directory / "server.properties"
         self._process: subprocess.Popen[bytes] | None = None
-        controller = f"127.0.0.1:{controller_port}"
+        listeners = f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address},CONTROLLER://{controller}"
         user = f'user_{RESTRICTED_USER}="{RESTRICTED_PASSWORD}"'
-        login = f"org.apache.kafka.common.security.plain.PlainLoginModule required {user};"
+        login = f"{_LOGINS}.plain.PlainLoginModule required {user};"
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "log.dirs": (directory / "data").as_posix(),
-            "listeners": f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address},CONTROLLER://{controller}",
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "listeners": listeners,
+            "listener.security.protocol.map": _PROTOCOLS,
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@{controller}",
             "sasl.enabled.mechanisms": "PLAIN",
@@ -60,6 +65,15 @@ class LocalKafka:
             "share.coordinator.state.topic.min.isr": 1,
             **(settings or {}),
         }
+        if identity:
+            properties |= {
+                "listeners": f"{listeners},SASL_SSL://{self.tls_address}",
+                "ssl.keystore.type": "PEM",
+                "ssl.keystore.location": identity.as_posix(),
+                "listener.name.sasl_ssl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+                "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+                "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{_LOGINS}.scram.ScramLoginModule required;",
+            }
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         self._finish(self._java("kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}", "-c"))
@@ -95,10 +109,12 @@ class LocalKafka:
 
 
 @contextmanager
-def local_kafka(port: int | None = None, settings: Mapping[str, object] | None = None) -> Iterator[LocalKafka]:
+def local_kafka(
+    port: int | None = None, settings: Mapping[str, object] | None = None, identity: Path | None = None
+) -> Iterator[LocalKafka]:
     """A running broker, whose data is deleted afterwards."""
     with tempfile.TemporaryDirectory(prefix="kafka-") as directory:
-        broker = LocalKafka(Path(directory), port, settings)
+        broker = LocalKafka(Path(directory), port, settings, identity)
         try:
             broker.start()
             yield broker

@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from deploy.local_kafka import ADDRESS_VARIABLE, local_kafka
+from tests.broker.certificates import self_signed
 from tests.broker.deployment import Deployment
 
 QUICK = {
@@ -14,9 +15,9 @@ QUICK = {
 
 
 @pytest.fixture(scope="session")
-def own_kafka():
+def own_kafka(tmp_path_factory):
     """For the tests that stop the broker or need its access control, whatever the environment names."""
-    with local_kafka(settings=QUICK) as broker:
+    with local_kafka(settings=QUICK, identity=self_signed(tmp_path_factory.mktemp("tls") / "broker.pem")) as broker:
         yield broker
 
 
