@@ -1,11 +1,19 @@
 """Running `prequent` as its users do, and waiting on conditions."""
 
+import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "worker"]
 PATIENCE_S = 180
+
+
+def environment(**variables):
+    """For a command that runs in another folder."""
+    return os.environ | {"PYTHONPATH": str(ROOT)} | variables
 
 
 def prequent(*arguments, **options):

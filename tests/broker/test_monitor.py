@@ -1,51 +1,24 @@
 """`prequent monitor` on a real broker, seen through its JSON and a browser."""
 
-import json
 import random
 import socket
-import subprocess
 import time
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
 
 import msgspec
 import psutil
 from confluent_kafka import Producer
-from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
 from schemas.outputs import FeatureChanges, Notice
-from tests.broker.deployment import Process, an_hour_ago
-from tests.program import COMMAND, fails
+from tests.broker.access import allow, rights_for
+from tests.broker.deployment import an_hour_ago
+from tests.broker.monitor import Monitor
+from tests.program import fails
 from tests.worker.monitor.browser import open_page
 from tests.worker.monitor.samples import report_of
 from worker.monitor.tail import REPLAY_OFFSETS
-
-
-class Monitor(Process):
-    def __init__(self, job):
-        log = job.directory / f"monitor-{len(job.workers)}.log"
-        super().__init__([*COMMAND, "monitor", job.path, "--port", "0"], log, stdout=subprocess.PIPE, text=True)
-        job.workers.append(self)
-        with self.popen.stdout as output:
-            self._job, self.url = job, output.readline().rpartition(" ")[2].strip()
-        assert self.url, self.log
-
-    def get(self, path, **headers):
-        try:
-            with build_opener(ProxyHandler({})).open(Request(self.url + path, headers=headers)) as response:
-                return json.load(response)
-        except HTTPError as error:
-            return error.code
-
-    def wait_for(self, **totals):
-        def current():
-            summary = self.get("summary.json")
-            return not summary["problem"] and totals.items() <= (summary["total"] or {}).items() and summary
-
-        return self._job.wait(current)
 
 
 def publish(job, records, ago_s=0):
@@ -125,17 +98,13 @@ def test_over_sasl_it_needs_only_to_read_the_metrics_topic(deploy, own_kafka):
     login = {"sasl.mechanism": "PLAIN", "sasl.username": RESTRICTED_USER, "sasl.password": RESTRICTED_PASSWORD}
     kafka = {"bootstrap.servers": own_kafka.sasl_address, "security.protocol": "SASL_PLAINTEXT"} | login
     job = deploy(partitions=2, on=own_kafka.address, kafka=kafka)
-    job.create(topic := f"{job.name}.metrics", 2)
+    job.create(f"{job.name}.metrics", 2)
     publish(job, [report_of()])
 
-    def allow(operation):
-        resource = ResourceType.TOPIC, topic, ResourcePatternType.LITERAL
-        binding = AclBinding(*resource, f"User:{RESTRICTED_USER}", "*", operation, AclPermissionType.ALLOW)
-        job.admin.create_acls([binding])[binding].result()
-
-    allow(AclOperation.DESCRIBE)
+    (needed,) = rights_for("the monitor")
+    allow(job, RESTRICTED_USER, [needed._replace(operation="Describe")])
     assert "Allow it Read on that topic" in fails("monitor", job.path, "--port", 0)
-    allow(AclOperation.READ)
+    allow(job, RESTRICTED_USER, [needed])
     monitor = Monitor(job)
     assert [each["state"] == "never" for each in monitor.wait_for(predicted=100)["partitions"]] == [False, True]
     monitor.stop()

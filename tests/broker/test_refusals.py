@@ -2,9 +2,7 @@ import socket
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
-from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
 
-from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
 from tests.broker.deployment import an_hour_ago
 from tests.program import fails, wait_until
 from tests.tables import drifting_rows
@@ -98,35 +96,3 @@ def test_input_that_retention_deleted_and_the_way_on(stopped):
     stopped.configure(skip_lost_input=True)
     assert sorted(stopped.run_until(labelled=305))[300:] == [305, 306, 307, 308, 309]
     assert stopped.total("lost_records") == 5
-
-
-def test_it_runs_on_topics_made_for_it_with_only_the_documented_rights(deploy, own_kafka):
-    login = {"sasl.mechanism": "PLAIN", "sasl.username": RESTRICTED_USER, "sasl.password": RESTRICTED_PASSWORD}
-    kafka = {"bootstrap.servers": own_kafka.sasl_address, "security.protocol": "SASL_PLAINTEXT"} | login
-    job = deploy(partitions=2, on=own_kafka.address, kafka=kafka)
-
-    def allow(resource, name, pattern, operation):
-        user, allowed = f"User:{RESTRICTED_USER}", AclPermissionType.ALLOW
-        binding = AclBinding(
-            ResourceType[resource], name, ResourcePatternType[pattern], user, "*", AclOperation[operation], allowed
-        )
-        job.admin.create_acls([binding])[binding].result()
-
-    for topic in (job.events_topic, job.labels_topic):
-        allow("TOPIC", topic, "LITERAL", "READ")
-    allow("TOPIC", f"{job.name}.", "PREFIXED", "WRITE")
-    allow("TOPIC", f"{job.name}.state", "LITERAL", "READ")
-    allow("TOPIC", f"{job.name}.state", "LITERAL", "DESCRIBE_CONFIGS")
-    allow("GROUP", job.name, "LITERAL", "READ")
-    job.send_rows(ROWS, an_hour_ago(), delay_ms=0)
-    message = fails("run", job.path)
-    assert "Cannot create the topic" in message
-    assert f"with 2 partitions, and {job.name}.state with cleanup.policy=compact" in message
-
-    for suffix in ("predictions", "metrics", "dead-letters"):
-        job.create(f"{job.name}.{suffix}", 1)
-    job.create(f"{job.name}.state", 2, cleanup_policy="compact")
-    assert "Kafka refused transactions" in fails("run", job.path)
-    allow("TRANSACTIONAL_ID", f"{job.name}.", "PREFIXED", "WRITE")
-    assert len(job.run_until(labelled=len(ROWS))) == len(ROWS)
-    assert RESTRICTED_PASSWORD not in job.workers[-1].log

@@ -14,6 +14,7 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata
 from schemas.config import Config
 from schemas.errors import PrequentError
 from schemas.settings import Table
+from worker.kafka.connection import what_to_check, what_to_correct, why_rejected
 from worker.kafka.redaction import Redaction
 
 CONNECT_TIMEOUT_S = 10
@@ -70,7 +71,19 @@ _REFUSALS = {
 def stop_if_refused(error: KafkaError, doing: str) -> None:
     """Raise where trying again cannot help."""
     if error.code() in _REFUSALS:
-        raise PrequentError(f"Kafka refused {doing}: {error.str()}. See docs/operations.md for what the worker needs.")
+        raise PrequentError(f"Kafka refused {doing}: {error.str().rstrip('.')}. {_cure(error, doing)}")
+
+
+def _cure(error: KafkaError, doing: str) -> str:
+    if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+        return "Allow Read on the group that has this deployment's name."
+    if error.code() == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+        return "Allow Write on transactional ids prefixed with this deployment's name and a dot."
+    if error.code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        return "See docs/operations.md for what the worker needs."
+    if doing.startswith("to ") or "commit offsets" in error.str():
+        return "Allow Read on that topic."
+    return "Allow Write on the topics prefixed with this deployment's name and a dot."
 
 
 class Clients:
@@ -91,17 +104,22 @@ class Clients:
 
     def metadata(self) -> ClusterMetadata:
         """Asks for all topics, since asking for one by name could create it."""
-        try:
-            metadata = self.admin.list_topics(timeout=CONNECT_TIMEOUT_S)
-        except KafkaException as error:
-            self.admin.poll(0)
-            raise PrequentError(
-                f"Cannot reach Kafka at {self._properties['bootstrap.servers']} within {CONNECT_TIMEOUT_S} s: "
-                f"{self._last_error or error.args[0].str()}. Check the [kafka] settings."
-            ) from error
-        self.admin.poll(0)  # Its log waits for this.
-        self._connected = True
-        return metadata
+        # A first, short try keeps a wrong password from being sent again and again.
+        for timeout_s in (CONNECT_TIMEOUT_S,) if self._connected else (1, CONNECT_TIMEOUT_S - 1):
+            try:
+                metadata = self.admin.list_topics(timeout=timeout_s)
+            except KafkaException as error:
+                self.admin.poll(0)
+                cause, brokers = self._last_error or error.args[0].str(), self._properties["bootstrap.servers"]
+                if rejection := why_rejected(cause, brokers):
+                    raise PrequentError(rejection) from error
+            else:
+                self.admin.poll(0)  # Its log waits for this.
+                self._connected = True
+                return metadata
+        raise PrequentError(
+            f"Cannot reach Kafka at {brokers} within {CONNECT_TIMEOUT_S} s: {cause}. {what_to_check(cause)}"
+        )
 
     def kafka_answers(self) -> bool:
         """For any thread."""
@@ -123,6 +141,9 @@ class Clients:
         """Takes librdkafka's own log, as a `logging.Logger` would."""
         if facility == "CONFWARN" and "will be ignored by this" in message:
             level = logging.DEBUG  # Consumers and producers get the same properties.
+        elif facility == "FAIL" and not self._connected:
+            level = logging.DEBUG  # If no try succeeds, the error tells this once.
+            self._last_error = self._redact(message.partition("]: ")[2])
         _log.log(level, "librdkafka", facility=facility, client=client, message=self._redact(message))
 
     def _create(self, kind: Callable[[Table], _Client], defaults: Table, fixed: Table) -> _Client:
@@ -131,7 +152,7 @@ class Clients:
             return kind({"client.id": "prequent"} | defaults | self._properties | fixed | callbacks)
         except (KafkaException, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-            raise PrequentError(f"The [kafka] settings are not valid: {self._redact(cause)}.") from None
+            raise PrequentError(f"The [kafka] settings are not valid: {what_to_correct(self._redact(cause))}") from None
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

@@ -59,6 +59,8 @@ class StateFeed:
     """Gets each record's offset, key and value."""
     read_to: int = 0
     bytes_read: int = 0
+    answered: bool = False
+    """Whether a fetch has succeeded, if only by finding the end."""
 
 
 class Reader:
@@ -135,7 +137,7 @@ class Reader:
         elif error is not None and error.code() != KafkaError._PARTITION_EOF:
             _on_error(place, error)
         elif isinstance(sink, StateFeed):
-            sink.read_to = last_offset + (error is None)
+            sink.read_to, sink.answered = last_offset + (error is None), True
             for message in run if error is None else ():
                 sink.take(message.offset() or 0, message.key() or b"", message.value())
                 sink.bytes_read += len(message)

@@ -124,7 +124,8 @@ class Restoration:
                 self._around.reader.read_state(self._place, need.offset, self._feed)
             else:
                 yield need == BUSY
-            self._recovery.at_end = self._feed.read_to >= self._end
+            # An empty topic is fetched too, or a missing right to read it would show only at the first restart.
+            self._recovery.at_end = self._feed.answered and self._feed.read_to >= self._end
 
     def _first_partitions(self) -> Generator[bool, None, int | None]:
         """Partition 0's mark tells a new deployment from an added partition, to which `start` does not apply."""

@@ -32,9 +32,9 @@ def input_partitions(config: Config, counts: dict[str, int], cure: str = "Create
     """How many partitions the features have."""
     for setting, topic in zip(("features.topic", "labels.topic"), config.input_topics, strict=True):
         if topic not in counts:
-            hint = suggestion(topic, counts)
+            hint = suggestion(topic, counts.keys() - {*config.output_topics})
             raise PrequentError(
-                f'{setting}: the topic "{topic}" does not exist, or this client may not see it. '
+                f'{setting}: the topic "{topic}" does not exist, or this client may not see it (that takes Read). '
                 + (f"{hint} If not: {cure}" if hint.endswith("?") else cure)
             )
     features, labels = (counts[topic] for topic in config.input_topics)
@@ -128,7 +128,8 @@ def _await_partitions(clients: Clients, names: Sequence[str], partitions: int) -
     while min(map(partition_counts(clients).get, names, repeat(0))) < partitions:
         if time.monotonic() > deadline:
             raise PrequentError(
-                f"{', '.join(names)} did not appear with {partitions} partitions. May this client see them?"
+                f"{', '.join(names)} did not appear with {partitions} partitions. "
+                "Allow Write on them: this client sees only topics that it may use."
             )
         time.sleep(0.05)
 
