@@ -1,14 +1,13 @@
 """Users of the broker's SASL_SSL listener, with rights that are read from the manual's table."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from confluent_kafka import admin
 
-from tests.program import wait_until
+from tests.program import ROOT, wait_until
 
-MANUAL = Path(__file__).parents[2] / "docs" / "operations.md"
+MANUAL = ROOT / "docs" / "operations.md"
 PASSWORD = "correct-horse-7"
 RESOURCES = {"topic": "TOPIC", "group": "GROUP", "transactional": "TRANSACTIONAL_ID"}
 

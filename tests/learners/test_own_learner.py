@@ -1,8 +1,6 @@
 """A user's own learner: the one in the manual, and what can go wrong with `module:Class`."""
 
-import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,10 +9,11 @@ from numpy.testing import assert_allclose
 from learners.model import Model
 from schemas.errors import PrequentError
 from tests.learners.streams import easy_stream, reloaded
+from tests.manual import blocks
+from tests.program import ROOT
 from worker.engine.choice import choose_learner, import_learners, settings_of
 
-MANUAL = Path(__file__).parents[2] / "docs" / "learners.md"
-SOURCE = re.search(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)[1]
+(SOURCE,) = blocks(ROOT / "docs" / "learners.md", "python")
 
 
 @pytest.fixture
