@@ -42,15 +42,22 @@ def promotions(kind: str, champion: Array, challenger: Array) -> Array:
 def measure(kind: str, seed: int, events: int) -> dict[str, float]:
     losses, half = simulate(kind, seed, events), events // 2
     alarms = drifts(kind, losses["true"][:half], losses["inverted"][half:])
+    young = drifts(kind, losses["true"][half - events // 20 : half], losses["inverted"][half:]) + half - events // 20
     takeovers = promotions(kind, losses["noisy"], losses["true"])
     return {
         "false drift alarms": len(drifts(kind, losses["true"])),
         "promotions between equals": len(promotions(kind, losses["noisy"], losses["as_noisy"])),
         "promotions of halved scores": len(promotions(kind, losses["true"], losses["halved"])),
         "alarms after one drift": int(np.count_nonzero(alarms >= half)),
-        "labels until the alarm": min(alarms[alarms >= half] + 1 - half, default=np.inf),
-        "labels until a better model takes over": min(takeovers + 1, default=np.inf),
+        "labels until the alarm": _delay(alarms, half),
+        "share of alarms within 500 labels": _delay(alarms, half) <= 500,
+        "labels until the alarm, on a tenth of the past": _delay(young, half),
+        "labels until a better model takes over": _delay(takeovers, 0),
     }
+
+
+def _delay(places: Array, start: int) -> float:
+    return float(min(places[places >= start] + 1 - start, default=np.inf))
 
 
 def main() -> None:
@@ -58,7 +65,7 @@ def main() -> None:
         runs = [measure(kind, seed, EVENTS) for seed in range(SEEDS)]
         for name in runs[0]:
             figures = [run[name] for run in runs]
-            print(f"{kind:<12}{name:<40}mean {np.mean(figures):>10,.2f}   most {max(figures):>8,.0f}")
+            print(f"{kind:<12}{name:<50}mean {np.mean(figures):>10,.2f}   most {max(figures):>8,.0f}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 Departures: errors enter in blocks of 32. Only a rise is a drift, since errors fall whenever a model learns, and rises
 that follow each other closely are one drift. An unbounded error e becomes e / (e + m), where m is the median of the
-first block after a cut, which then empties the window.
+first block after a cut, which then empties the window. Bounded errors also go to `learners.metrics.tail`, whose alarm
+empties the window too, so that the mean does not report the same drift later.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learners.compiled import Array, inner, kernel
+from learners.metrics.tail import Tail, empty_tail, forget_tail, has_swollen
 
 CONFIDENCE = 1e-4
 """The paper's delta."""
@@ -27,13 +29,14 @@ class Window(NamedTuple):
     """(buckets, 3), oldest first."""
     block: Array
     progress: Array
+    tail: Tail
     bounded: bool
 
 
 def empty_window(bounded: bool) -> Window:
     """`bounded` errors lie between 0 and 1."""
     progress = np.array([(0, 0, QUIET_ERRORS, math.nan)], _PROGRESS)
-    return Window(np.zeros((48 * _BUCKETS_PER_SIZE, 3)), np.zeros(_BLOCK), progress, bounded)
+    return Window(np.zeros((48 * _BUCKETS_PER_SIZE, 3)), np.zeros(_BLOCK), progress, empty_tail(), bounded)
 
 
 def find_drifts(window: Window, errors: Array) -> Array:
@@ -63,12 +66,23 @@ def _watch(window: Window, errors: Array, found: Array) -> int:
             _remove(window, 0, stale)
         elif stale:
             progress["buckets"], progress["median"] = 0, math.nan
+        if window.bounded and _block_swells_tail(window) and change <= 0:
+            progress["buckets"], change = 0, 1.0
         if change > 0:
+            forget_tail(window.tail)
             if progress["quiet"] >= QUIET_ERRORS:
                 found[drifts] = at
                 drifts += 1
             progress["quiet"] = 0
     return drifts
+
+
+@inner
+def _block_swells_tail(window: Window) -> bool:
+    swollen = False
+    for error in window.block:
+        swollen |= has_swollen(window.tail, error)
+    return swollen
 
 
 @inner

@@ -13,6 +13,8 @@ from learners.metrics.threshold import start_following, thresholds_over
 def test_real_changes_are_found_and_nothing_else(kind, seed):
     found = measure(kind, seed, 50_000)
     assert found.pop("labels until the alarm") <= 500
+    assert found.pop("share of alarms within 500 labels")
+    assert found.pop("labels until the alarm, on a tenth of the past") <= 500
     assert found.pop("labels until a better model takes over") <= 10_000
     assert {name: count for name, count in found.items() if count} == {"alarms after one drift": 1}
 
@@ -23,6 +25,17 @@ def test_falling_errors_are_no_drift_and_do_not_hide_the_next(kind):
     alarms = drifts(kind, losses["inverted"][:5000], losses["true"][5000:10_000], losses["inverted"][10_000:])
     assert len(alarms) == 1
     assert 10_000 < alarms[0] < 10_500
+
+
+def test_a_drift_among_rare_positives_shows_once_and_within_a_few_of_them():
+    runs = [measure("rare", seed, 400_000) for seed in range(5)]
+    assert [(run["false drift alarms"], run["alarms after one drift"]) for run in runs] == [(0, 1)] * 5
+    assert np.mean([run["labels until the alarm"] for run in runs]) <= 500
+
+
+def test_scores_that_creep_down_are_no_drift_though_each_positive_sets_a_record():
+    labels = np.random.default_rng(0).random(200_000) < 0.01
+    assert len(drifts("rare", (np.linspace(0.012, 0.008, len(labels)) - labels) ** 2)) == 0
 
 
 def test_errors_that_were_all_zero_can_still_drift():
