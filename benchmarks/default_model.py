@@ -1,6 +1,7 @@
 """How well `auto` does untuned, on 1, 4 and 16 partitions: `python -m benchmarks.default_model DATA_FOLDER`."""
 
 import csv
+import math
 import subprocess
 import sys
 import tempfile
@@ -36,35 +37,44 @@ class Measure(NamedTuple):
     of: Callable[[Rows], float]
     digits: int
 
+    def format(self, value: float) -> str:
+        return f"{value:.{self.digits}f}"
+
 
 class Case(NamedTuple):
     file: str
     task: str
     delay: int
     measure: Measure
-    target: float
+    target: float = math.nan
     options: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.file.removesuffix('.train')} ({self.delay:,})"
 
 
 ACCURACY = Measure("accuracy", accuracy, 2)
+PR_AUC = Measure("PR AUC", pr_auc, 3)
+MAE = Measure("MAE", mean_absolute_error, 2)
 CASES = (
     Case("electricity", "binary", 1000, ACCURACY, 78.0),
     Case("weather", "binary", 1000, ACCURACY, 80.0),
     Case("outdoor_stream", "multiclass", 100, ACCURACY, 61.5),
     Case("covertype_50k", "multiclass", 1000, ACCURACY, 68.5),
-    Case("creditcard", "binary", 6000, Measure("PR AUC", pr_auc, 3), 0.74, ("--ignore", "Time")),
+    Case("creditcard", "binary", 6000, PR_AUC, 0.74, ("--ignore", "Time")),
     Case("electricity", "binary", 0, ACCURACY, 91.0),
-    Case("bike_hourly", "regression", 24, Measure("MAE", mean_absolute_error, 2), 38.0),
+    Case("bike_hourly", "regression", 24, MAE, 38.0),
 )
 
 
-def figure(folder: Path, case: Case, partitions: int) -> float:
+def figure(folder: Path, case: Case, partitions: int = 1, seed: int = 0) -> float:
     """Over every row but those that come before the stream's first label."""
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "predictions.csv")
         command = [sys.executable, "-m", "worker", "backtest", str(folder / f"{case.file}.csv.gz"), *case.options]
         command += ["--task", case.task, "--delay", str(case.delay), "--learner", "auto"]
-        command += ["--partitions", str(partitions), "--predictions", str(out)]
+        command += ["--set", f"seed={seed}", "--partitions", str(partitions), "--predictions", str(out)]
         if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
             raise click.ClickException(f"The backtest of {case.file} failed.")
         with out.open(newline="", encoding="utf-8") as file:
@@ -73,18 +83,18 @@ def figure(folder: Path, case: Case, partitions: int) -> float:
 
 @click.command(help=__doc__)
 @click.argument("data_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-def main(data_folder: Path) -> None:
-    _print_row(
-        "file (delay in rows)", "measure", "target", *(f"{count} partition{'s' * (count > 1)}" for count in PARTITIONS)
-    )
-    _print_row(*["---"] * (3 + len(PARTITIONS)))
+@click.option("--seeds", type=click.IntRange(1), help="Run seeds from 0 on one partition instead.")
+def main(data_folder: Path, seeds: int | None) -> None:
+    runs = {f"seed {seed}": (1, seed) for seed in range(seeds or 0)}
+    runs = runs or {f"{count} partition{'s' * (count > 1)}": (count, 0) for count in PARTITIONS}
+    print_row("file (delay in rows)", "measure", "target", *runs)
+    print_row(*["---"] * (3 + len(runs)))
     for case in CASES:
-        figures = (case.target, *(figure(data_folder, case, count) for count in PARTITIONS))
-        cells = (f"{value:.{case.measure.digits}f}" for value in figures)
-        _print_row(f"{case.file} ({case.delay:,})", case.measure.name, *cells)
+        figures = (case.target, *(figure(data_folder, case, *run) for run in runs.values()))
+        print_row(case.title, case.measure.name, *map(case.measure.format, figures))
 
 
-def _print_row(*cells: str) -> None:
+def print_row(*cells: str) -> None:
     click.echo(f"| {' | '.join(cells)} |")
 
 

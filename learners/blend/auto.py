@@ -15,6 +15,8 @@ from msgspec import Meta
 
 from learners import contract
 from learners.arrays import load, save
+from learners.blend.clocks import Clocks, allocate_clocks, timeless, watch
+from learners.blend.curves import Curves
 from learners.blend.experts import Experts, allocate_experts, consult, judge
 from learners.blend.forest import Forest
 from learners.blend.memory import own_units, standard_units
@@ -36,14 +38,16 @@ class Members(NamedTuple):
     network: Any
     quick_network: Any
     neighbours: Any
+    curves: Any
 
 
 _MEMBERS = len(Members._fields)
 _LOGISTIC, _POOLED, _EXPERTS = range(_MEMBERS, _MEMBERS + 3)
-_HEAD_START = 1.0
-"""The stacks' log prior odds against a member."""
+_FOREST = Members._fields.index("forest")
+_HEAD_START = 2.0
+"""The forest's log prior odds among classifiers: it is the best on few examples, before any member has been judged."""
 _MEMORY = 20_000
-_FLOOR = 0.05
+_FLOOR = 0.01
 """Spread over the classes before a logarithm is taken, because a member may give one no chance at all."""
 _LARGEST = 1e50
 _WILD_DISAGREEMENT = 10.0
@@ -74,19 +78,23 @@ class Weighing(NamedTuple):
 class AutoState(NamedTuple):
     members: Members
     weighing: Weighing
+    clocks: Clocks
 
 
 class Auto(Learner, frozen=True):
     seed: Annotated[int, Meta(ge=0)] = 0
 
     def _members(self, shape: Shape) -> Members:
+        # One random split tells less about many classes, or about a number, than about two classes.
+        tries = {0: 5.0, 2: 2.0}.get(shape.classes, 4.0)
         return Members(
             linear=Linear(scale=self.scale),
             quick_linear=Linear(scale=self.scale, learning_rate=3.0, memory=100, hash_bits=16),
-            forest=Forest(scale=self.scale, seed=self.seed, tries=2.0 if shape.classes else 5.0),
+            forest=Forest(scale=self.scale, seed=self.seed, tries=tries),
             network=Network(scale=self.scale, seed=self.seed),
             quick_network=Network(scale=self.scale, seed=self.seed + 1, memory=500, keeps_past=False, replays=1),
             neighbours=Neighbours(scale=self.scale),
+            curves=Curves(scale=self.scale),
         )
 
     def notes(self, shape: Shape) -> int:
@@ -94,21 +102,23 @@ class Auto(Learner, frozen=True):
 
     def allocate(self, shape: Shape) -> AutoState:
         members = Members(*(member.allocate(shape) for member in self._members(shape)))
-        return AutoState(members, self._weighing(shape.classes))
+        return AutoState(members, self._weighing(shape.classes), allocate_clocks(shape.numbers))
 
     def grow(self, state: Any, shape: Shape) -> Any:
         members = Members(
             *(member.grow(old, shape) for member, old in zip(self._members(shape), state.members, strict=True))
         )
-        return AutoState(members, load(self._weighing(shape.classes), save(state.weighing)))
+        weighing = load(self._weighing(shape.classes), save(state.weighing))
+        return AutoState(members, weighing, load(allocate_clocks(shape.numbers), save(state.clocks)))
 
     def _weighing(self, classes: int) -> Weighing:
         outputs = max(classes, 1)
+        head_starts = [_HEAD_START if classes and expert == _FOREST else 0.0 for expert in range(_EXPERTS)]
         return Weighing(
             # With no classes the two stacks would be one, so this one follows the members' recent form instead.
             logistic=allocate_stack(_MEMBERS, classes, logistic=classes > 0, memory=50_000 if classes else 2000),
             pooled=allocate_stack(_MEMBERS, classes, logistic=False, memory=50_000),
-            experts=allocate_experts([0.0] * _MEMBERS + [_HEAD_START] * 2, classes),
+            experts=allocate_experts(head_starts, classes),
             judged=np.zeros(3),
             work=_Work(
                 answers=np.zeros((_MEMBERS, classes or 2)),
@@ -123,12 +133,14 @@ class Auto(Learner, frozen=True):
 @predicts(AutoState)
 def predict(state: AutoState, example: Example, outputs: Array) -> None:
     members, answers = state.members, state.weighing.work.answers
-    contract.predict(members.linear, example, answers[0])
+    plain = timeless(state.clocks, example)
+    contract.predict(members.linear, plain, answers[0])
     contract.predict(members.quick_linear, example, answers[1])
     contract.predict(members.forest, example, answers[2])
-    contract.predict(members.network, example, answers[3])
-    contract.predict(members.quick_network, example, answers[4])
-    contract.predict(members.neighbours, example, answers[5])
+    contract.predict(members.network, plain, answers[3])
+    contract.predict(members.quick_network, plain, answers[4])
+    contract.predict(members.neighbours, plain, answers[5])
+    contract.predict(members.curves, plain, answers[6])
     _blend(state.weighing, example, outputs)
 
 
@@ -154,12 +166,15 @@ def learn(state: AutoState, example: Example, label: float, weight: float) -> No
     members = state.members
     if len(example.notes):
         _judge(state.weighing, example, label, weight)
-    contract.learn(members.linear, example, label, weight)
+    watch(state.clocks, example)
+    plain = timeless(state.clocks, example)
+    contract.learn(members.linear, plain, label, weight)
     contract.learn(members.quick_linear, example, label, weight)
     contract.learn(members.forest, example, label, weight)
-    contract.learn(members.network, example, label, weight)
-    contract.learn(members.quick_network, example, label, weight)
-    contract.learn(members.neighbours, example, label, weight)
+    contract.learn(members.network, plain, label, weight)
+    contract.learn(members.quick_network, plain, label, weight)
+    contract.learn(members.neighbours, plain, label, weight)
+    contract.learn(members.curves, plain, label, weight)
 
 
 @inner

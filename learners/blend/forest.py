@@ -18,8 +18,11 @@ from learners.compiled import Array, inner, outlined
 from learners.contract import Example, Learner, Shape, learns, predicts
 from learners.randomness import generator
 
-_YOUTH = 96
-"""While that makes for a shorter interval, this many trees are grown as the labels grow e-fold."""
+_YOUTH, _YOUTH_OF_TWO_CLASSES = 192, 40
+"""At first this many trees are grown as the labels grow e-fold, and fewer as the memory fills and trees cost more.
+
+Two classes lose little by older trees, which have no leaves for a new class or a new range of labels.
+"""
 _LEAF_MEMORY = 20
 
 
@@ -49,7 +52,7 @@ class ForestState(NamedTuple):
 
 
 class Forest(Learner, frozen=True):
-    trees: Annotated[int, Meta(ge=1, le=1000)] = 24
+    trees: Annotated[int, Meta(ge=1, le=1000)] = 32
     memory: Annotated[int, Meta(ge=16, le=10**7)] = 8000
     interval: Annotated[int, Meta(ge=1)] = 768
     seed: Annotated[int, Meta(ge=0)] = 0
@@ -99,7 +102,8 @@ def learn(state: ForestState, example: Example, label: float, weight: float) -> 
         value = (memory.labels[slot] - mean) / deviation if deviation else 0.0
         _add_to_leaf(state, state.leaves[tree, work.reached[tree]], value, memory.weights[slot])
     state.grown[1] += 1
-    if state.grown[1] >= min(memory.seen[0] // _YOUTH, state.interval):
+    youth = _YOUTH_OF_TWO_CLASSES if memory.classes == 2 else _YOUTH
+    if state.grown[1] >= min(memory.seen[0] // youth * (1 + memory.seen[0] / len(memory.labels)), state.interval):
         _regrow(state, example, state.grown[0] % len(state.nodes))
         state.grown[0], state.grown[1] = state.grown[0] + 1, 0
 

@@ -1,7 +1,7 @@
 """Growing one extremely randomised tree (Geurts, Ernst, Wehenkel 2006) from the examples in a memory.
 
 Each node takes the best of a few random splits, by Gini impurity or by variance. Three departures: a threshold lies
-between the values of two random examples, so outliers do not draw it to them; a large node judges its splits on a
+within the range of a few random examples, so outliers seldom draw it to them; a large node judges its splits on a
 sample; and nodes are split level by level, so a tree that runs out of room is still even. A missing value goes left.
 """
 
@@ -19,6 +19,8 @@ CASE = np.dtype([("output", "<u8"), ("weight", "<f8"), ("amount", "<f8")])
 """An example adds `amount` to one output: its weight to its class, or its weight times its value to output 0."""
 _JUDGES = 96
 _SMALLEST_SPLIT = 4
+_WIDENERS = 4
+"""Examples that may widen a threshold's range, after the first two that differ."""
 
 
 class Nursery(NamedTuple):
@@ -141,6 +143,9 @@ def _random_threshold(slots: Array, values: Array, random: Array) -> float:
             return -math.inf
         if one < other or other < one:
             low, high = min(one, other), max(one, other)
+            for _ in range(_WIDENERS):
+                value = values[slots[below(random, len(slots))]]
+                low, high = (value if value < low else low), (value if value > high else high)
             threshold = low + uniform(random) * (high - low)
             return float(threshold if threshold < high else low)
         at = at + 1 if at + 1 < len(slots) else 0

@@ -4,6 +4,9 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LinearRegression
 
+from learners.blend.auto import Auto
+from learners.blend.clocks import _RECORDS
+from learners.blend.curves import Curves
 from learners.blend.forest import Forest
 from learners.blend.neighbours import Neighbours
 from learners.blend.network import Network
@@ -77,3 +80,22 @@ def test_a_stack_reaches_the_batch_weights_that_are_not_negative():
     for row, label in zip(said, labels, strict=True):
         improve(stack, row[:, None], Lesson(label, 1.0, 0.0, 0.0))
     assert_allclose(stack.weights, LinearRegression(positive=True).fit(said, labels).coef_, atol=0.02)
+
+
+def test_curves_learn_a_bend_and_keep_it_when_the_level_moves():
+    values = np.random.default_rng(0).normal(size=(9000, 2))
+    stream, model = Stream("binary", values.copy(), np.abs(values[:, 0]) > 0.7), Model(Curves(), "binary")
+    stream.values[6000:, 0] += 2
+    memos = stream.play(model, stream.steps()[:12_000])
+    assert np.mean(memos[-500:, MEMO_PREDICTION] == stream.labels[5500:6000]) > 0.95
+    stream.weights[6000:] = 1e-9  # The levels follow, and the curves stay as they are.
+    assert stream.skill(stream.play(model, stream.steps()[12_000:])) > 0.85
+
+
+def test_only_a_column_that_keeps_rising_is_a_clock():
+    random, rows = np.random.default_rng(0), np.arange(2000.0)
+    jittered, weekday, fell_back = rows + random.normal(0, 5, 2000), rows // 10 % 7, rows % 1990
+    values = np.column_stack([rows, jittered, rows // 50, random.normal(size=2000), weekday, fell_back])
+    stream, model = Stream("binary", values, rows % 2), Model(Auto(), "binary")
+    stream.play(model)
+    assert (model.state.clocks.records >= _RECORDS).tolist() == [True] * 3 + [False] * 3
