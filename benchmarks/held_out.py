@@ -4,7 +4,7 @@ import csv
 import gzip
 import random
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ CASES = {
 }
 """With how many rows both sides get, because River is slow."""
 PEERS = ("adaptive forest", "Mondrian forest", "linear")
+_LABELS: dict[str, Callable[[str], object]] = {"binary": "1".__eq__, "multiclass": str, "regression": float}
 
 
 def sample(folder: Path, case: Case, count: int) -> Rows:
@@ -56,7 +57,7 @@ def rivers(rows: Rows, case: Case, peer: str) -> float:
     events, predicted = list(_events(rows, peer)), []
     texts = {name for event in events for name, value in event.items() if isinstance(value, str)}
     model = _model(peer, case.task, sorted(texts))
-    labels = [{"binary": "1".__eq__, "multiclass": str, "regression": float}[case.task](row["label"]) for row in rows]
+    labels = [_LABELS[case.task](row["label"]) for row in rows]
     for at, event in enumerate(events):
         if at > case.delay:
             predicted.append(_predict(model, event, case.task) | {"label": rows[at]["label"]})

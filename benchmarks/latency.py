@@ -40,7 +40,8 @@ class Load:
         self._records.sort(key=itemgetter(0), reverse=True)
         self._unseen = {key: row for row, topic, _, key, _ in self._records if topic == job.config.features.topic}
         self._seen_at = np.full(events, math.inf)
-        self._producer = Producer(job.config.kafka_properties | {"delivery.report.only.error": True})
+        unbounded = {"queue.buffering.max.messages": 0, "delivery.report.only.error": True}
+        self._producer = Producer(job.config.kafka_properties | unbounded)
         self._reader = job.reader(job.config.predictions_topic)
 
     def probe(self, child: Child) -> None:
