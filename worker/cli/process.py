@@ -29,7 +29,7 @@ def start(log_level: str = "info") -> None:
     gc.freeze()
     if platform.libc_ver()[0] == "glibc":
         # Left to itself, it learns to put large arrays on the heap, where they leave holes when they are outgrown.
-        for parameter, value in ((_M_MMAP_THRESHOLD, 2 << 20), (_M_TRIM_THRESHOLD, 32 << 20)):
+        for parameter, value in ((_M_MMAP_THRESHOLD, 16 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
             ctypes.CDLL(None).mallopt(parameter, value)
 
 

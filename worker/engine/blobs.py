@@ -21,6 +21,11 @@ def blobs(items: Iterable[bytes | str | None]) -> Blobs:
     return pa.array(items if isinstance(items, list) else list(items), _BYTES, memory_pool=_POOL)
 
 
+def digits_of(integers: Sequence[int]) -> Blobs:
+    """Raises OverflowError past 63 bits."""
+    return pa.array(integers, pa.int64(), memory_pool=_POOL).cast(pa.large_string(), memory_pool=_POOL).view(_BYTES)
+
+
 def joined(columns: Sequence[Blobs]) -> Blobs:
     return columns[0] if len(columns) == 1 else pa.concat_arrays(columns, _POOL) if columns else _NONE
 

@@ -23,7 +23,7 @@ from schemas.events import (
 from schemas.formats import FORMATS
 from schemas.registry.catalog import catalog_of
 from schemas.settings import Table
-from worker.engine.blobs import Blobs, as_rows, as_text, blobs, from_rows, sizes_of
+from worker.engine.blobs import Blobs, as_rows, as_text, blobs, digits_of, from_rows, sizes_of
 from worker.engine.fields import NOWHERE, Fields
 
 _EMPTY = BadRecordError("empty", "the record has no value")
@@ -50,9 +50,9 @@ class LabelEvents(NamedTuple):
 def id_texts(ids: Sequence[Any], faults: Faults) -> Blobs:
     """`id_text` of each. Where all are plainly strings or all integers, no Python code runs for any one."""
     kinds = set(map(type, ids))
-    if kinds == {int}:
-        return blobs(map(str, ids))
-    with suppress(UnicodeError):
+    with suppress(UnicodeError, OverflowError):
+        if kinds == {int}:
+            return digits_of(ids)
         if kinds == {str} and _fit_for_ids(texts := blobs(ids)):
             return texts
     return blobs(convert_each(id_text, ids, b"", faults))

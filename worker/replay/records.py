@@ -16,6 +16,7 @@ from worker.engine.classes import class_name
 from worker.engine.decoding import id_texts
 from worker.engine.murmur import partitions_of
 from worker.replay.timeline import TimedRows, Timeline
+from worker.tables.float_rows import FloatRows
 from worker.tables.rows import BLOCK_ROWS
 
 
@@ -91,15 +92,17 @@ def _label_records(rows: TimedRows, config: Config) -> Sequence[Any]:
     return _records(config.labels, rows.ids, config.labels.value_path, rows.labels)
 
 
-def _records(mapping: Input, ids: list[Any], path: str | None, payloads: list[Any]) -> Sequence[Any]:
+def _records(mapping: Input, ids: list[Any], path: str | None, payloads: Sequence[Any]) -> Sequence[Any]:
     """Records with the id and the payload where the mapping looks for them."""
     fields: dict[str, Sequence[Any]] = {id_path: ids for id_path in mapping.id_paths if id_path != RECORD_KEY}
     prefix = "" if path == WHOLE_RECORD else f"{path}."
     if inside := [id_path for id_path in fields if id_path.startswith(prefix)]:
-        payloads = msgspec.to_builtins(payloads)
+        payloads = msgspec.to_builtins(list(payloads))
         for id_path in inside:
             for payload, value in zip(payloads, fields.pop(id_path), strict=True):
                 _put(payload, id_path.removeprefix(prefix).split("."), value)
+    elif isinstance(payloads, FloatRows) and mapping.format == "msgpack":
+        payloads = payloads.packed()
     return payloads if path == WHOLE_RECORD else _nest(fields | ({path: payloads} if path else {}), len(ids))
 
 

@@ -1,6 +1,6 @@
 """When each row of a file happens, and when its label arrives."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ class TimedRows(NamedTuple):
     positions: Array
     """In stream order, from 0."""
     ids: list[Any]
-    features: list[Any]
+    features: Sequence[Any]
     labels: list[Any]
     times: Array
     """In milliseconds from the first row."""
@@ -63,7 +63,7 @@ class Timeline:
                 arrivals = np.where([label is None for label in labels[part]], -1, arrivals)
                 yield TimedRows(positions, ids[part], features[part], labels[part], times, arrivals)
 
-    def _columns(self) -> Iterator[tuple[list[Any], list[Any], list[Any]]]:
+    def _columns(self) -> Iterator[tuple[list[Any], Sequence[Any], list[Any]]]:
         """Ids, features and labels in stream order. Only a table that must be reordered is held in memory."""
         if self._order is None and self._shuffle is None:
             yield from self._file_columns()
@@ -72,7 +72,7 @@ class Timeline:
         order = np.random.default_rng(self._shuffle).permutation(len(ids)) if self._order is None else self._order
         yield [ids[at] for at in order], [features[at] for at in order], [labels[at] for at in order]
 
-    def _file_columns(self) -> Iterator[tuple[list[Any], list[Any], list[Any]]]:
+    def _file_columns(self) -> Iterator[tuple[list[Any], Sequence[Any], list[Any]]]:
         rows = 0
         for block in self._source():
             yield block.ids or list(range(rows, rows + len(block.labels))), block.features, block.labels

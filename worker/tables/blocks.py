@@ -1,7 +1,7 @@
 """Picks a file's reader, and checks the labels, ids and times that it finds."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ from worker.tables.times import TimeReader
 class Block(NamedTuple):
     """Consecutive rows. Each of `features` encodes with msgspec as a map of column name to value."""
 
-    features: list[Any]
+    features: Sequence[Any]
     labels: list[Any]
     ids: list[Any] | None
     times_ms: NDArray[np.int64] | None

@@ -1,8 +1,6 @@
 """Splits the body of a CSV file into cells of text."""
 
-import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from worker.tables.rows import BLOCK_BYTES, BLOCK_ROWS
 
 def text_batches(stream: Any, header: Header) -> Iterator[tuple[Any, Any]]:
     """Batches of text cells and their row numbers, without empty rows and repeats of the header."""
-    for batch, positions in _read_ahead(_parse(stream, header)):
+    for batch, positions in _parse(stream, header):
         # Arrow ends an open quote at the end of the file, so in the last column it would swallow rows unnoticed.
         last = batch.column(-1)[-1].as_py()
         if "\n" in last and last.rstrip().rpartition("\n")[2].count(header.separator) == len(header.names) - 1:
@@ -32,24 +30,6 @@ def text_batches(stream: Any, header: Header) -> Iterator[tuple[Any, Any]]:
             batch, positions = batch.filter(~filler), positions[~filler]
         for start in range(0, len(batch), BLOCK_ROWS):
             yield batch.slice(start, BLOCK_ROWS), positions[start : start + BLOCK_ROWS]
-
-
-def _read_ahead(batches: Iterator[Any]) -> Iterator[Any]:
-    """Arrow's own threads would parse ahead too, but they cannot number a ragged row."""
-
-    def advance() -> Any:
-        # Arrow prints a traceback, besides raising, when a ragged row is not UTF-8.
-        hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
-        try:
-            return next(batches, None)
-        finally:
-            sys.unraisablehook = hook
-
-    with ThreadPoolExecutor(1) as pool:
-        ahead = pool.submit(advance)
-        while (batch := ahead.result()) is not None:
-            ahead = pool.submit(advance)
-            yield batch
 
 
 def _parse(stream: Any, header: Header) -> Iterator[tuple[Any, Any]]:

@@ -1,7 +1,9 @@
 """Reads CSV: gives each column of text its values."""
 
 import io
+import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from schemas.errors import PrequentError
@@ -17,6 +19,28 @@ _HEAD_CHARACTERS = 1 << 16
 
 
 def read_csv(open_stream: Callable[[], Any], layout: Layout) -> Iterator[Rows]:
+    return _read_ahead(_rows(open_stream, layout))
+
+
+def _read_ahead(blocks: Iterator[Rows]) -> Iterator[Rows]:
+    """Arrow's own threads would parse ahead too, but they cannot number a ragged row."""
+
+    def advance() -> Rows | None:
+        # Arrow prints a traceback, besides raising, when a ragged row is not UTF-8.
+        hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+        try:
+            return next(blocks, None)
+        finally:
+            sys.unraisablehook = hook
+
+    with ThreadPoolExecutor(1) as pool:
+        ahead = pool.submit(advance)
+        while (rows := ahead.result()) is not None:
+            ahead = pool.submit(advance)
+            yield rows
+
+
+def _rows(open_stream: Callable[[], Any], layout: Layout) -> Iterator[Rows]:
     with io.TextIOWrapper(open_stream(), encoding="utf-8", newline="") as text:
         header = find_header(text.readlines(_HEAD_CHARACTERS), layout)
     columns = resolve(layout, [name for name in header.names if name])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from schemas.errors import PrequentError
+from worker.tables.float_rows import FloatRows
 
 BLOCK_ROWS = 16_384
 BLOCK_BYTES = 2 << 20
@@ -34,13 +35,15 @@ class Column(NamedTuple):
 
 
 class Rows(NamedTuple):
-    features: list[Any]
+    features: Sequence[Any]
     roles: dict[str, Column]
 
 
-def zip_rows(names: list[str], columns: Sequence[Sequence[Any]], count: int) -> list[Any]:
+def zip_rows(names: list[str], columns: Sequence[Sequence[Any]], count: int) -> Sequence[Any]:
     if not names:
         return [{} for _ in range(count)]
+    if all(isinstance(column, memoryview) for column in columns):
+        return FloatRows(_row_type(tuple(names)), columns)
     return list(map(_row_type(tuple(names)), *columns))
 
 
