@@ -18,6 +18,8 @@ from worker.state.journal import Journal
 
 REPLAY_LIMIT_S = 2.0
 """A snapshot is written once the steps since the last one took this long. Replaying them takes less."""
+OVERDUE = 1.5
+"""At this urgency a snapshot waits for its turn no longer."""
 STEP_S = 0.05
 FEWEST_RECORDS, MOST_RECORDS = 64, 8000
 """A step takes as many records as the learners get through in STEP_S, within these bounds."""
@@ -48,6 +50,11 @@ class Owned:
     @property
     def lag(self) -> int:
         return sum(max(each.end - each.backlog.merged_to, 0) for each in self._inputs.values())
+
+    @property
+    def urgency(self) -> float:
+        """From 1 on, a snapshot is due."""
+        return max(self._replay_s / REPLAY_LIMIT_S, self.journal.crowding)
 
     def is_current(self, committed: dict[Place, Committed]) -> bool:
         """Whether nobody else has committed for this partition since we did."""
@@ -84,9 +91,9 @@ class Owned:
             self._step_records = min(max(int(output.records * STEP_S / spent_s), FEWEST_RECORDS), MOST_RECORDS)
         return max(routed, output.records)
 
-    def seal(self, writes: Writes) -> bool:
-        """Add a snapshot and reports if they are due, and the offsets. Return whether there is anything to write."""
-        if self.partition.reconfigured or self._replay_s > REPLAY_LIMIT_S or self.journal.crowded:
+    def seal(self, writes: Writes, snapshot: bool) -> bool:
+        """Add any snapshot and reports, and the offsets. Return whether there is anything to write."""
+        if snapshot or self.partition.reconfigured or self.urgency > OVERDUE:
             self._snapshot(writes)
         if (time.monotonic() - self._reported_at) * 1000 >= self.partition.config.metrics.interval_ms:
             self._report(writes)
@@ -99,10 +106,8 @@ class Owned:
     def wind_up(self, snapshot: bool) -> Writes | None:
         """The last report and, on a clean stop, a snapshot that leaves nothing to replay."""
         writes = Writes(self.partition.number)
-        if snapshot and self._replay_s:
-            self._snapshot(writes)
         self._report(writes)
-        return writes if self.seal(writes) else None
+        return writes if self.seal(writes, snapshot and self._replay_s > 0) else None
 
     def committed(self) -> None:
         self.committed_reports = self._latest_reports

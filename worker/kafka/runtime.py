@@ -19,6 +19,7 @@ from worker.kafka.transactions import Transactions, Writes
 
 IDLE_WAIT_S = 0.1
 ROUND_S = 0.1
+SNAPSHOT_GAP_S = 0.3
 POLL_RECORDS = 24_000
 """Enough for large steps on a few partitions, since a step costs as much as 200 events whatever its size."""
 
@@ -35,6 +36,7 @@ class Worker:
         self._member, self._strays = clients.consumer(), StrayWatch(config, clients)
         self._reader = Reader(config, clients, hidden_s=config.join.timeout_ms / 1000 / 10)
         self._holdings = Holdings(Surroundings(config, clients.admin, self._member, self._reader, counts), clients)
+        self._snapshot_at = 0.0
         self._generation: object | None = None
         """The group's metadata from the last assignment; None during a rebalance."""
 
@@ -98,12 +100,21 @@ class Worker:
                 if not self._reader.behind or self._holdings.restoring:
                     break
                 self._reader.poll(POLL_RECORDS, 0)
-        due = []
+        due, turn = [], self._snapshot_turn()
         for number in list(running):
             with self._holdings.watching_disk(number):
-                due += [writes[number]] if running[number].seal(writes[number]) else []
+                due += [writes[number]] if running[number].seal(writes[number], number == turn) else []
         self._commit(due)
         return bool(due)
+
+    def _snapshot_turn(self) -> int | None:
+        """Partitions fall due together, and their snapshots in one commit would hold up predictions for long."""
+        running = self._holdings.running
+        number = max(running, key=lambda each: running[each].urgency, default=None)
+        if number is None or running[number].urgency < 1 or time.monotonic() < self._snapshot_at + SNAPSHOT_GAP_S:
+            return None
+        self._snapshot_at = time.monotonic()
+        return number
 
     def _commit(self, writes: list[Writes]) -> None:
         succeeded = bool(writes) and self._transactions.commit(writes, self._generation)

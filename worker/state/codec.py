@@ -29,7 +29,7 @@ def pack(value: object) -> bytes:
 def unpack(data: bytes, kind: type[_Stored]) -> _Stored:
     try:
         return msgspec.convert(msgpack.unpackb(data, ext_hook=_as_array, strict_map_key=False), kind)
-    except (ValueError, TypeError, msgspec.ValidationError, msgpack.UnpackException) as error:
+    except (ValueError, TypeError, RecursionError, msgspec.DecodeError, msgpack.UnpackException) as error:
         raise DamagedStateError(f"a {kind.__name__} cannot be decoded: {error}") from error
 
 
@@ -95,9 +95,16 @@ def _as_array(code: int, payload: bytes) -> Any:
     """`frombuffer` refuses a layout that holds objects, so no stored byte is ever taken for a pointer."""
     if code != _ARRAY:
         raise ValueError(f"unknown extension type {code}")
-    layout, shape, data = msgpack.unpackb(payload, use_list=False)
-    return np.frombuffer(bytearray(data), np.dtype(layout if isinstance(layout, str) else list(layout))).reshape(shape)
+    layout, shape, data = _open_array(payload)
+    return np.frombuffer(data, _dtype_of(bytes(layout))).reshape(shape)
 
 
+@functools.lru_cache(maxsize=256)
+def _dtype_of(packed_layout: bytes) -> np.dtype:
+    layout = msgpack.unpackb(packed_layout, use_list=False)
+    return np.dtype(layout if isinstance(layout, str) else list(layout))
+
+
+_open_array = msgspec.msgpack.Decoder(tuple[msgspec.Raw, tuple[int, ...], bytearray]).decode
 _encode = msgspec.msgpack.Encoder(enc_hook=_as_plain).encode
 """msgpack's own packer would copy each array three times more."""

@@ -54,8 +54,9 @@ class Journal:
         self._small_bytes = 0
 
     @property
-    def crowded(self) -> bool:
-        return self._small_bytes > MOST_SMALL_BYTES
+    def crowding(self) -> float:
+        """From 1 on, the small segments are due to be merged."""
+        return self._small_bytes / MOST_SMALL_BYTES
 
     def append(self, segment: Segment) -> list[StateRecord]:
         data = pack(segment)

@@ -60,9 +60,9 @@ def test_large_segments_are_never_rewritten_and_go_with_all_their_chunks(monkeyp
 def test_many_small_segments_ask_for_a_snapshot(monkeypatch):
     monkeypatch.setattr(journal, "MOST_SMALL_BYTES", 4000)
     driver = stream(Driver(with_models(main=SMALL)), range(2))
-    assert not driver.journal.crowded
-    assert stream(driver, range(2, 40)).restart().journal.crowded
-    assert not driver.snapshot().journal.crowded
+    assert driver.journal.crowding < 1
+    assert stream(driver, range(2, 40)).restart().journal.crowding > 1
+    assert driver.snapshot().journal.crowding == 0
 
 
 @pytest.fixture
