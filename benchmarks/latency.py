@@ -24,6 +24,8 @@ CHOSEN = ["linear", "default", "river", "wabbit", "quix-100ms", "quix-25ms", "fa
 """Quix stops working while it commits, so which interval serves it best depends on the machine."""
 RATE = 5000
 WARM_UP_S, DRAIN_S, TICK_S = 2, 3, 0.001
+BROKER_WARM_UP_S = 60
+"""Until then, Java is still compiling the broker's code for small requests and transactions."""
 PROBES = 200
 """The load begins once these first events have their predictions."""
 
@@ -78,20 +80,24 @@ class Load:
 def compare(address: str, names: list[str], partitions: int, seconds: float, rate: int = RATE) -> None:
     percentiles = ("median in ms (thirds)", "99th percentile in ms (thirds)")
     figures = Figures(f"at {rate:,} events a second", *percentiles, "longest", "snapshots", "worker CPU", "load CPU")
+    _measure(address, "linear", partitions, BROKER_WARM_UP_S, rate)
     for name in names:
-        contestant = CONTESTANTS[name]
-        with new_job(address, partitions, contestant.wire) as job:
-            job.deploy(learner=contestant.learner)
-            with closing(Load(job, PROBES + int((WARM_UP_S + seconds) * rate))) as load:
-                load.probe(child := job.start(contestant, BENCHMARK_LIVE="1"))
-                since_ms = (time.time() + WARM_UP_S) * 1000
-                before = np.array([child.cpu_s(), time.process_time(), time.monotonic()])
-                delays_ms = 1000 * load.play(rate)[WARM_UP_S * rate :]
-                worker_s, load_s, wall_s = np.array([child.cpu_s(), time.process_time(), time.monotonic()]) - before
-            snapshots = "" if contestant.peer else str(_snapshots(job, since_ms, since_ms + 1000 * seconds))
-        shares = (f"{cpu_s / wall_s:.0%}" for cpu_s in (worker_s, load_s))
-        longest = f"{delays_ms.max():,.0f}"
-        figures.row(name, _percentile(delays_ms, 50), _percentile(delays_ms, 99), longest, snapshots, *shares)
+        figures.row(name, *_measure(address, name, partitions, seconds, rate))
+
+
+def _measure(address: str, name: str, partitions: int, seconds: float, rate: int) -> list[str]:
+    contestant = CONTESTANTS[name]
+    with new_job(address, partitions, contestant.wire) as job:
+        job.deploy(learner=contestant.learner)
+        with closing(Load(job, PROBES + int((WARM_UP_S + seconds) * rate))) as load:
+            load.probe(child := job.start(contestant, BENCHMARK_LIVE="1"))
+            since_ms = (time.time() + WARM_UP_S) * 1000
+            before = np.array([child.cpu_s(), time.process_time(), time.monotonic()])
+            delays_ms = 1000 * load.play(rate)[WARM_UP_S * rate :]
+            worker_s, load_s, wall_s = np.array([child.cpu_s(), time.process_time(), time.monotonic()]) - before
+        snapshots = "" if contestant.peer else str(_snapshots(job, since_ms, since_ms + 1000 * seconds))
+    shares = (f"{cpu_s / wall_s:.0%}" for cpu_s in (worker_s, load_s))
+    return [_percentile(delays_ms, 50), _percentile(delays_ms, 99), f"{delays_ms.max():,.0f}", snapshots, *shares]
 
 
 def _percentile(delays_ms: Array, level: int) -> str:

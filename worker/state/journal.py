@@ -9,6 +9,7 @@ from itertools import groupby
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from worker.engine.partition import Partition
 from worker.engine.stored import Segment, Snapshot
@@ -50,7 +51,7 @@ class Journal:
         self.end_offset = 0
         """An offset that the topic is known to have reached."""
         self._manifest = root.manifest.copy() if root else []
-        self._small: dict[str, bytes] = {}
+        self._small: dict[str, Segment] = {}
         self._small_bytes = 0
 
     @property
@@ -68,7 +69,8 @@ class Journal:
         name, last_row = f"segment/{self.commit}", int(segment.steps["row"].max(initial=-1))
         self._manifest.append(Listed(name, chunk_count(len(data)), self.commit, self.end_offset, last_row))
         if len(data) < SMALL_SEGMENT_BYTES:
-            self._small[name] = data
+            # A copy, made now: decoding them all at the snapshot would hold up predictions.
+            self._small[name] = replace(unpack(data, Segment), checkpoint=None)
             self._small_bytes += len(data)
         return name
 
@@ -84,7 +86,7 @@ class Journal:
             run = list(group)
             if small and len(run) > 1:
                 name, last_row = f"merged/{self.commit}.{len(self._manifest)}", max(listed.last_row for listed in run)
-                data = pack(_merge([unpack(self._small[listed.name], Segment) for listed in run]))
+                data = pack(_merge([self._small[listed.name] for listed in run]))
                 records += to_chunks(name, data)
                 useless += run
                 run = [Listed(name, chunk_count(len(data)), run[-1].commit, self.end_offset, last_row)]
