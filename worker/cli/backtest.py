@@ -55,7 +55,7 @@ def backtest(
     from worker.replay.curves import Curves
     from worker.state.model_file import writing_model_file
 
-    process.start()
+    process.start(heap_array_bytes=16 << 20)
     settings = model_options.read_offline(config_path)
     model_options.choose_models(settings, model, learner, assignments)
     source, timeline = open_table(file, **table)

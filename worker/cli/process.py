@@ -18,7 +18,8 @@ STOP_PATIENCE_S = 25
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def start(log_level: str = "info") -> None:
+def start(log_level: str = "info", heap_array_bytes: int = 2 << 20) -> None:
+    """Arrays up to `heap_array_bytes` reuse memory, which is quicker than new pages but leaves holes."""
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     structlog.configure(
         processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso"), renderer],
@@ -29,7 +30,7 @@ def start(log_level: str = "info") -> None:
     gc.freeze()
     if platform.libc_ver()[0] == "glibc":
         # Left to itself, it learns to put large arrays on the heap, where they leave holes when they are outgrown.
-        for parameter, value in ((_M_MMAP_THRESHOLD, 16 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
+        for parameter, value in ((_M_MMAP_THRESHOLD, heap_array_bytes), (_M_TRIM_THRESHOLD, 16 * heap_array_bytes)):
             ctypes.CDLL(None).mallopt(parameter, value)
 
 
