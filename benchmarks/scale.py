@@ -70,7 +70,6 @@ def waiting(job: Job, rows: int, labels: int, in_memory: bool) -> None:
     print(f"  peak {filling.peak_megabytes:,.0f} MB; disk {disk / 1e6:,.0f} MB")
 
     child.stop()
-    shutil.rmtree(job.directory / "disk", ignore_errors=True)
     child = _restore(job, "Kafka")
     if not in_memory:
         child.stop()
@@ -93,11 +92,14 @@ def small_commits(job: Job, rows: int, per_commit: int) -> None:
     child = job.start()
     child.until(lambda: job.committed() == rows)
     child.popen.kill()
+    child.popen.wait()
     print(f"{rows:,} rows in commits of {per_commit}, after a crash")
     _restore(job, "Kafka")
 
 
 def _restore(job: Job, source: str) -> Child:
+    if source == "Kafka":
+        shutil.rmtree(job.directory / "disk", ignore_errors=True)
     child = job.start()
     child.until(lambda: child.logged("assigned"))
     cost = child.until(lambda: len(child.logged("partition ready")) == job.partitions)
@@ -142,7 +144,7 @@ def main() -> None:
     process.start("warning")
     parts: dict[str, Callable[[Job], None]] = {
         "memory": partial(waiting, rows=2_000_000, labels=options.labels, in_memory=True),
-        "commits": partial(small_commits, rows=600_000, per_commit=200),
+        "commits": partial(small_commits, rows=2_000_000, per_commit=200),
         "pauses": pauses,
     }
     on_disk: list[Callable[[Job], None]] = [
