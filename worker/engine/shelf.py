@@ -12,10 +12,12 @@ import numpy as np
 from learners.arrays import Ragged
 from learners.compiled import Array, inner, kernel, reduction
 from worker.engine.memory import copy_items, word_at
-from worker.engine.tape import Packed, Tape, byte_rows
+from worker.engine.tape import Packed, Tape, byte_rows, joined
 
 PAGE_BYTES = 4000
 _HEADER = 8
+_FETCH_RECORDS = 128
+"""Their pages stay in the processor's cache."""
 
 
 class DamagedDiskError(Exception):
@@ -65,6 +67,11 @@ class Shelf:
 
     def fetch(self, numbers: Array, dtypes: Mapping[str, np.dtype]) -> dict[str, Packed]:
         """These parts of the records with these numbers, which must be sorted."""
+        starts = range(0, len(numbers), _FETCH_RECORDS)
+        pieces = [self._fetch(numbers[start : start + _FETCH_RECORDS], dtypes) for start in starts]
+        return {name: joined([piece[name] for piece in pieces]) for name in dtypes}
+
+    def _fetch(self, numbers: Array, dtypes: Mapping[str, np.dtype]) -> dict[str, Packed]:
         firsts = np.unique(self._firsts.items[np.searchsorted(self._firsts.items, numbers, "right") - 1])
         return _read(firsts, self._disk.get(self._number, firsts.tolist()), numbers, dtypes)
 

@@ -116,5 +116,14 @@ def put_row(rows: Ragged, index: int, items: Array) -> None:
     rows.bounds[index + 1] = rows.bounds[index] + len(items)
 
 
+def end_to_end(arrays: Sequence[Array]) -> Array:
+    """`np.concatenate` would work out a common layout for every pair of records, which is slow."""
+    return np.frombuffer(bytearray().join([array.tobytes() for array in arrays]), arrays[0].dtype)
+
+
+def joined(parts: Sequence[Packed]) -> Packed:
+    return end_to_end([lengths for lengths, _ in parts]), end_to_end([items for _, items in parts])
+
+
 def byte_rows(parts: Sequence[bytes]) -> Ragged:
     return ragged(np.fromiter(map(len, parts), np.int64, len(parts)), np.frombuffer(bytearray().join(parts), np.uint8))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from worker.engine.partition import Partition
 from worker.engine.stored import Segment, Snapshot
+from worker.engine.tape import end_to_end
 from worker.state.codec import chunk_count, chunk_key, pack, to_chunks, unpack
 
 SMALL_SEGMENT_BYTES = 64 * 1024
@@ -104,11 +105,6 @@ def _merge(segments: Sequence[Segment]) -> Segment:
     parts = {}
     for name in dict.fromkeys(name for segment in segments for name in segment.parts):
         lengths = [each.parts[name][0] if name in each.parts else np.zeros(each.rows, np.uint32) for each in segments]
-        parts[name] = _joined(lengths), _joined([each.parts[name][1] for each in segments if name in each.parts])
-    rows, steps = sum(segment.rows for segment in segments), _joined([segment.steps for segment in segments])
+        parts[name] = end_to_end(lengths), end_to_end([each.parts[name][1] for each in segments if name in each.parts])
+    rows, steps = sum(segment.rows for segment in segments), end_to_end([segment.steps for segment in segments])
     return Segment(segments[0].first_row, rows, parts, steps, checkpoint=None)
-
-
-def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    """`np.concatenate` would work out a common layout for every pair of records, which is slow."""
-    return np.frombuffer(b"".join(array.tobytes() for array in arrays), arrays[0].dtype)
