@@ -21,6 +21,8 @@ CONNECT_TIMEOUT_S = 10
 ANSWER_TIMEOUT_S = 3
 WARN_EVERY_S = 5
 TRANSACTION_TIMEOUT_MS = 10_000
+FETCH_BYTES = 2_000_000
+"""Small, compressed records take tens of times this much memory once they are fetched."""
 
 _Client = TypeVar("_Client")
 _log = structlog.get_logger()
@@ -32,6 +34,7 @@ _CONSUMER_DEFAULTS = {
     "topic.metadata.refresh.interval.ms": 10_000,
     "fetch.queue.backoff.ms": 10,
     "queued.max.messages.kbytes": 16_384,
+    "queued.min.messages": 30_000,
 }
 _CONSUMER_FIXED = {
     "enable.auto.commit": False,
@@ -126,7 +129,12 @@ class Clients:
         return self.admin.describe_cluster(request_timeout=ANSWER_TIMEOUT_S).exception() is None
 
     def consumer(self) -> Consumer:
-        return self._create(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_FIXED | {"group.id": self._config.name})
+        # librdkafka refuses a fetch that is smaller than the largest record that the producers may write.
+        largest = str(self._properties.get("message.max.bytes"))
+        defaults = _CONSUMER_DEFAULTS | {
+            "fetch.max.bytes": max(FETCH_BYTES, int(largest) if largest.isdecimal() else 0)
+        }
+        return self._create(Consumer, defaults, _CONSUMER_FIXED | {"group.id": self._config.name})
 
     def producer(self, on_failure: Callable[[KafkaError, Message], None]) -> Producer:
         defaults = _PRODUCER_DEFAULTS | {"message.timeout.ms": 30_000}
