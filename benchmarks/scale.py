@@ -1,6 +1,7 @@
 """Millions of waiting rows: memory, disk, labels for old rows, restoring, and the pauses when a partition moves."""
 
 import argparse
+import os
 import shutil
 import signal
 import sys
@@ -60,7 +61,7 @@ def _fail(error: KafkaError, _message: Message) -> None:
 
 def waiting(job: Job, rows: int, labels: int, in_memory: bool) -> None:
     job.deploy(_SETTINGS + 'metrics.interval = "1s"\n' + "storage.memory_megabytes = 20_000" * in_memory)
-    writer = Writer(job, rows + labels)
+    writer = Writer(job, rows + 2 * labels)
     writer.write(rows)
     child, reported = job.start(), job.reported()
     filling = child.until(lambda: job.committed() == writer.records)
@@ -75,15 +76,31 @@ def waiting(job: Job, rows: int, labels: int, in_memory: bool) -> None:
         child.stop()
         child = _restore(job, "its disk")
 
-    # Frozen, so that writing takes none of its time; for less than a session, so that it keeps its partitions.
-    child.popen.send_signal(signal.SIGSTOP)
-    writer.write(labels, np.random.default_rng(1).choice(rows, labels, replace=False).tolist())
-    child.popen.send_signal(signal.SIGCONT)
-    joining = child.until(lambda: job.committed() == writer.records)
-    child.until(lambda: reported("predicted") == writer.events and not reported("lag"))
-    rates = f"{labels / joining.cpu_s:,.0f} a CPU-second, {labels / joining.wall_s:,.0f} a second"
-    print(f"  new events, each with a label for a random old row: {rates}; peak {joining.peak_megabytes:,.0f} MB")
-    print(f"  {reported('matched'):,} of {labels:,} labels joined", flush=True)
+    chosen = np.random.default_rng(1).choice(rows, (2, labels), replace=False).tolist()
+    for olds, cached in zip(chosen, [True] if in_memory else [True, False], strict=False):
+        _prepare_cache(job, cached)
+        # Frozen, so that writing takes none of its time; for less than a session, so that it keeps its partitions.
+        child.popen.send_signal(signal.SIGSTOP)
+        writer.write(labels, olds)
+        child.popen.send_signal(signal.SIGCONT)
+        cost = child.until(lambda: job.committed() == writer.records)
+        child.until(lambda: reported("predicted") == writer.events and not reported("lag"))
+        print(
+            f"  new events, each with a label for a random old row{'' if cached else ', read from the device'}: "
+            f"{labels / cost.cpu_s:,.0f} a CPU-second, {labels / cost.wall_s:,.0f} a second; "
+            f"peak {cost.peak_megabytes:,.0f} MB"
+        )
+    print(f"  {reported('matched'):,} of {writer.records - writer.events:,} labels joined", flush=True)
+
+
+def _prepare_cache(job: Job, cached: bool) -> None:
+    """Put the worker's files into the operating system's cache, or out of it: the broker's compete for it here."""
+    os.sync()
+    for path in job.directory.glob("disk/*/*"):
+        with path.open("rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while cached and file.read(1 << 20):
+                pass
 
 
 def small_commits(job: Job, rows: int, per_commit: int) -> None:

@@ -1,7 +1,7 @@
 """Reads a Parquet file, or a folder of them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ def read_parquet(path: Path, layout: Layout) -> Iterator[Rows]:
                 first += count
                 yield Rows(
                     zip_rows(columns.features, [values[name] for name in columns.features], count),
-                    {role: Column(name, values[name], unit, positions) for role, name in columns.roles.items()},
+                    {role: Column(name, list(values[name]), unit, positions) for role, name in columns.roles.items()},
                 )
 
 
@@ -58,10 +58,12 @@ def _names(fragments: list[Any], first_schema: Any) -> list[str]:
     return names
 
 
-def _values(array: Any) -> list[Any]:
+def _values(array: Any) -> Sequence[Any]:
     if pa.types.is_floating(array.type):
         array = array.cast(pa.float64())
         array = pc.if_else(pc.is_finite(array), array, None)
+        if not array.null_count:
+            return memoryview(array.to_numpy())
     values: list[Any] = array.cast(_in_microseconds(array.type), safe=False).to_pylist()
     if array.type in (pa.float64(), pa.string(), pa.bool_()) or pa.types.is_integer(array.type):
         return values

@@ -20,11 +20,11 @@ def settle_quoted_numbers(blocks: Iterator[Rows], choice: str | None) -> Iterato
         label = rows.roles["label"]
         if choice == "numbers":
             label = label._replace(values=_unquoted(label.values))
-            yield Rows(_unquoted(msgspec.to_builtins(rows.features)), rows.roles | {"label": label})
+            yield Rows(_unquoted(msgspec.to_builtins(list(rows.features))), rows.roles | {"label": label})
             continue
         if choice is None and at == 0:
             labels = [{label.name: value} for value in label.values[:_SAMPLE_ROWS]]
-            _refuse_quantities([*msgspec.to_builtins(rows.features[:_SAMPLE_ROWS]), *labels])
+            _refuse_quantities([*msgspec.to_builtins(list(rows.features[:_SAMPLE_ROWS])), *labels])
         yield rows
 
 
