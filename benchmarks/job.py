@@ -115,6 +115,9 @@ class Job:
         self.retire()
         self.config = self._configure(settings, learner)
         prepare_topics(self.config, self.clients)
+        # `offsets` crashes in librdkafka (its issue 5040) unless the group's coordinator is ready, which this awaits.
+        with closing(self.clients.consumer()) as consumer:
+            consumer.committed([TopicPartition(self.config.features.topic, 0)], PATIENCE_S)
 
     def start(self, contestant: Contestant = CONTESTANTS["linear"], **environment: str) -> Child:
         log, environment["BENCHMARK_PARTITIONS"] = self.directory / f"{len(self._children)}.log", str(self.partitions)
