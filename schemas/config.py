@@ -131,7 +131,7 @@ class DeadLetters(Struct, frozen=True):
 
 
 class Storage(Struct, frozen=True):
-    memory_megabytes: Annotated[float, Meta(gt=0)] = 64
+    memory_megabytes: Annotated[float, Meta(gt=0)] = 32
     directory: str | None = None
 
 
