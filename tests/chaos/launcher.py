@@ -147,7 +147,7 @@ def _trip_transactions(wire):
 
 def _trip_restores(wire):
     places = [(restore.Restoration, "__init__"), (restore.Restoration, "advance"), (Recovery, "add")]
-    places += [(Partition, "load"), (restore.Restoration, "_check_offsets")]
+    places += [(Partition, "load"), (restore, "check_offsets")]
 
     @_around(Reader, "_deliver")
     def _(deliver, self, messages):

@@ -22,7 +22,7 @@ from worker.kafka.supply import resupply
 from worker.state.codec import DamagedStateError
 from worker.state.disk import SqliteDisk
 from worker.state.journal import Journal
-from worker.state.recovery import BUSY, Recovery, Seek
+from worker.state.recovery import BUSY, ENOUGH, Recovery, Seek
 
 _log = structlog.get_logger()
 
@@ -122,6 +122,8 @@ class Restoration:
                 return done.value  # type: ignore[no-any-return]
             if isinstance(need, Seek):
                 self._around.reader.read_state(self._place, need.offset, self._feed)
+            elif need == ENOUGH:
+                self._around.reader.release(self._place)
             else:
                 yield need == BUSY
             # An empty topic is fetched too, or a missing right to read it would show only at the first restart.

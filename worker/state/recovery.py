@@ -27,9 +27,9 @@ class Seek(NamedTuple):
     offset: int
 
 
-MORE, BUSY = "more", "busy"
+MORE, ENOUGH, BUSY = "more", "enough", "busy"
 Need = Seek | str
-"""What a recovery asks for between two steps: the records from an offset on, more of them, or only to be resumed."""
+"""What a recovery asks for between two steps: the records from an offset on, more, no more, or only to be resumed."""
 
 
 class Recovery:
@@ -95,6 +95,7 @@ class Recovery:
         lacking = [listed for listed in root.manifest if listed.last_row >= stamp.end or listed.commit > stamp.commit]
         self.segments_read = len(lacking)
         yield from self._load_listed(partition, lacking, stamp)
+        yield ENOUGH
         for commit in range(self._snapshot + 1, self._last_commit + 1):
             segment = unpack(data := from_chunks(f"segment/{commit}", tail), Segment)
             journal.end_offset = self._offsets[commit]
