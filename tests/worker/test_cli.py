@@ -19,7 +19,7 @@ ROWS = drifting_rows(3000)
 @pytest.fixture
 def backtest(tmp_path, monkeypatch):
     """Runs it in this process, on `linear`. Returns the first model's report and the lines of --predictions."""
-    monkeypatch.setattr(process, "start", lambda: None)
+    monkeypatch.setattr(process, "start", lambda **_: None)
     monkeypatch.setattr("worker.engine.choice.DEFAULT_LEARNER", "linear")
 
     def run(rows, *options):
