@@ -108,7 +108,7 @@ class Clients:
     def metadata(self) -> ClusterMetadata:
         """Asks for all topics, since asking for one by name could create it."""
         # A first, short try keeps a wrong password from being sent again and again.
-        for timeout_s in (CONNECT_TIMEOUT_S,) if self._connected else (1, CONNECT_TIMEOUT_S - 1):
+        for timeout_s in (CONNECT_TIMEOUT_S,) if self._connected else (0.1 * CONNECT_TIMEOUT_S, 0.9 * CONNECT_TIMEOUT_S):
             try:
                 metadata = self.admin.list_topics(timeout=timeout_s)
             except KafkaException as error:
