@@ -36,7 +36,7 @@ class Worker:
         self._member, self._strays = clients.consumer(), StrayWatch(config, clients)
         self._reader = Reader(config, clients, hidden_s=config.join.timeout_ms / 1000 / 10)
         self._holdings = Holdings(Surroundings(config, clients.admin, self._member, self._reader, counts), clients)
-        self._snapshot_at = 0.0
+        self._snapshot_at, self._leaving = 0.0, False
         self._generation: object | None = None
         """The group's metadata from the last assignment; None during a rebalance."""
 
@@ -60,6 +60,7 @@ class Worker:
             self._wind_up(snapshot=True)
         finally:
             self._generation = None  # After an error the partitions are ahead of the log, and must not be committed.
+            self._leaving = True
             self._member.close()
             self._holdings.close()
             self._reader.close()
@@ -135,6 +136,8 @@ class Worker:
 
     def _on_assign(self, member: Consumer, assigned: list[TopicPartition]) -> None:
         member.assign([])  # The reader fetches them.
+        if self._leaving:  # Closing serves an assignment that was under way.
+            return
         self._generation = member.consumer_group_metadata()
         numbers = {each.partition for each in assigned if each.topic == self._config.shared_topics[0]}
         self._holdings.assign(numbers)

@@ -129,6 +129,7 @@ class SqliteDisk:
         try:
             # No fsync: after a power cut, checksums tell. The journal is there for a process that is killed.
             db.executescript("""
+                PRAGMA page_size = 8192;
                 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = OFF;
                 PRAGMA secure_delete = OFF; PRAGMA cache_size = -4096;
                 BEGIN EXCLUSIVE;

@@ -49,10 +49,11 @@ def test_neither_the_log_nor_the_message_quotes_a_secret(connect, monkeypatch, k
 
 def test_librdkafka_logs_at_its_own_level_but_for_the_other_clients_properties(connect):
     with capture_logs() as log:
-        admin = connect({"debug": "broker", "session.timeout.ms": 9000}).admin
+        made = connect({"debug": "broker", "session.timeout.ms": 9000})
+        made._connected = True  # Until then, failures go into the one message.
 
         def levels():
-            admin.poll(0)
+            made.admin.poll(0)
             return {(each["facility"], each["log_level"]) for each in log if each["event"] == "librdkafka"}
 
         wait_until(lambda: {("FAIL", "error"), ("CONNECT", "debug"), ("CONFWARN", "debug")} <= levels(), levels)
