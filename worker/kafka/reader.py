@@ -27,7 +27,7 @@ from worker.kafka.offsets import EndProbe
 PROBE_EVERY_S = 0.5
 FRESH_S = 3.0
 """An input counts as drained for this long after the request that showed where it ends."""
-BACKLOG_BYTES, BACKLOG_BYTES_PER_INPUT = 24 << 20, 320 << 10
+BACKLOG_BYTES = 64 * 1024 * 1024
 """Shared by all inputs. Past it, those with more than their share are paused, which discards what they had fetched."""
 READ_RECORDS = 1000
 """Few enough to stay in the processor's cache on their way through Python."""
@@ -171,8 +171,7 @@ class Reader:
 
     def _bound_backlogs(self, inputs: dict[Place, Input]) -> None:
         sizes = {place: (len(sink.backlog) + sink.gate.held) * sink.record_bytes for place, sink in inputs.items()}
-        budget = BACKLOG_BYTES + BACKLOG_BYTES_PER_INPUT * len(inputs)
-        full, share = sum(sizes.values()) > budget, budget / max(len(inputs), 1)
+        full, share = sum(sizes.values()) > BACKLOG_BYTES, BACKLOG_BYTES / max(len(inputs), 1)
         resumed = [place for place, sink in inputs.items() if sink.paused and sizes[place] < share / 2]
         paused = [place for place, sink in inputs.items() if full and not sink.paused and sizes[place] > share]
         for switch, places in ((self._consumer.resume, resumed), (self._consumer.pause, paused)):
