@@ -108,9 +108,9 @@ class Clients:
     def metadata(self) -> ClusterMetadata:
         """Asks for all topics, since asking for one by name could create it."""
         # A first, short try keeps a wrong password from being sent again and again.
-        for timeout_s in (CONNECT_TIMEOUT_S,) if self._connected else (0.1 * CONNECT_TIMEOUT_S, 0.9 * CONNECT_TIMEOUT_S):
+        for share in (1.0,) if self._connected else (0.1, 0.9):
             try:
-                metadata = self.admin.list_topics(timeout=timeout_s)
+                metadata = self.admin.list_topics(timeout=share * CONNECT_TIMEOUT_S)
             except KafkaException as error:
                 self.admin.poll(0)
                 cause, brokers = self._last_error or error.args[0].str(), self._properties["bootstrap.servers"]
