@@ -17,7 +17,9 @@ QUICK = {
 @pytest.fixture(scope="session")
 def own_kafka(tmp_path_factory):
     """For the tests that stop the broker or need its access control, whatever the environment names."""
-    with local_kafka(settings=QUICK, identity=self_signed(tmp_path_factory.mktemp("tls") / "broker.pem")) as broker:
+    # A broker that is fenced after SIGSTOP can strand the tests' own clients.
+    settings = QUICK | {"broker.session.timeout.ms": 600_000}
+    with local_kafka(settings=settings, identity=self_signed(tmp_path_factory.mktemp("tls") / "broker.pem")) as broker:
         yield broker
 
 

@@ -129,9 +129,9 @@ class _TrippedProducer:
         self._producer.send_offsets_to_transaction(*arguments)
         self._wire.reach("offsets sent")
 
-    def commit_transaction(self):
+    def commit_transaction(self, *arguments):
         self._wire.reach("committing")
-        self._producer.commit_transaction()
+        self._producer.commit_transaction(*arguments)
         self._wire.reach("committed")
 
 

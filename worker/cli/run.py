@@ -38,7 +38,7 @@ def run(config_path: Path, log_level: str, address: str | None, stuck_after: int
     from worker.health.listener import listen
     from worker.health.status import Status, View
     from worker.kafka.clients import Clients
-    from worker.kafka.runtime import Worker
+    from worker.kafka.runtime import work
     from worker.kafka.topics import prepare_topics
     from worker.rehearsal import check_settings, rehearse
 
@@ -53,4 +53,4 @@ def run(config_path: Path, log_level: str, address: str | None, stuck_after: int
     status.show(View("compiling"))
     rehearse(config)
     with status.following_kafka(clients.kafka_answers) if address else nullcontext():
-        Worker(config, clients, status).run(process.stop_on_signals())
+        work(config, clients, process.stop_on_signals(), status)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from schemas.config import Config
 from schemas.outputs import Report
 from worker.kafka.clients import CONNECT_TIMEOUT_S, Clients
-from worker.kafka.runtime import Worker
+from worker.kafka.runtime import work
 from worker.kafka.topics import partition_counts
 from worker.monitor.app import Monitor
 from worker.replay.feed import feed
@@ -37,7 +37,7 @@ def perform(
     clients, worker_stop = Clients(config), threading.Event()
     partitions = partition_counts(clients)[config.features.topic]
     with ThreadPoolExecutor(1) as pool:
-        worker = pool.submit(Worker(config, clients).run, worker_stop)
+        worker = pool.submit(work, config, clients, worker_stop)
 
         def going() -> bool:
             return not (worker.done() or stop.is_set())

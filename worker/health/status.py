@@ -43,7 +43,7 @@ class Status:
 
     @contextmanager
     def following_kafka(self, answers: Callable[[], bool]) -> Iterator[None]:
-        """In a thread. The loop cannot tell this itself, since a commit blocks for as long as Kafka is away."""
+        """In a thread. The loop cannot tell this itself, since its calls block while Kafka is away."""
         done = threading.Event()
 
         def follow() -> None:

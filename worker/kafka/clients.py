@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable
 from typing import TypeVar
 
+import msgspec
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
@@ -23,6 +24,8 @@ WARN_EVERY_S = 5
 TRANSACTION_TIMEOUT_MS = 10_000
 FETCH_BYTES = 2_000_000
 """Small, compressed records take tens of times this much memory once they are fetched."""
+
+STATISTICS_EVERY_MS = 3000
 
 _Client = TypeVar("_Client")
 _log = structlog.get_logger()
@@ -54,7 +57,8 @@ _PRODUCER_FIXED = {
     "queue.buffering.max.messages": 0,
     "queue.buffering.max.kbytes": 2**31 - 1,
 }
-_RESERVED = {*_CONSUMER_FIXED, *_PRODUCER_FIXED, "group.id", "transactional.id", "request.required.acks"}
+_ALL_FIXED = {"statistics.interval.ms": STATISTICS_EVERY_MS}
+_RESERVED = {*_ALL_FIXED, *_CONSUMER_FIXED, *_PRODUCER_FIXED, "group.id", "transactional.id", "request.required.acks"}
 _REFUSALS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -89,7 +93,17 @@ def _cure(error: KafkaError, doing: str) -> str:
     return "Allow Write on the topics prefixed with this deployment's name and a dot."
 
 
+class _Broker(msgspec.Struct):
+    source: str
+
+
+class _Statistics(msgspec.Struct):
+    brokers: dict[str, _Broker]
+
+
 class Clients:
+    """Every client must be polled, or its logs and statistics pile up."""
+
     def __init__(self, config: Config) -> None:
         self._config, self._properties = config, config.kafka_properties
         self._transactional_id = f"{config.name}.{uuid.uuid4()}"
@@ -99,7 +113,16 @@ class Clients:
             raise PrequentError(f'kafka."{reserved[0]}" cannot be set, because the guarantees depend on it. Remove it.')
         if "@" in str(self._properties.get("bootstrap.servers")):  # Every error would quote it.
             raise PrequentError('kafka."bootstrap.servers" cannot hold a login. Use sasl.username and sasl.password.')
+        self.renew()
+
+    def renew(self) -> None:
+        """The cure for `stranded`, once all other clients are closed."""
         self.admin = self._create(AdminClient, {}, {})
+        self.stranded = False
+        """Whether a client has forgotten every broker, and so will never connect again.
+
+        librdkafka does that when a broker lists none, as a lone one does for a moment after a long pause.
+        """
 
     @property
     def transaction_timeout_ms(self) -> int:
@@ -126,7 +149,8 @@ class Clients:
 
     def kafka_answers(self) -> bool:
         """For any thread."""
-        return self.admin.describe_cluster(request_timeout=ANSWER_TIMEOUT_S).exception() is None
+        admin = self.admin  # Kept alive until it has answered, even if it is renewed meanwhile.
+        return admin.describe_cluster(request_timeout=ANSWER_TIMEOUT_S).exception() is None
 
     def consumer(self) -> Consumer:
         # librdkafka refuses a fetch that is smaller than the largest record that the producers may write.
@@ -155,12 +179,18 @@ class Clients:
         _log.log(level, "librdkafka", facility=facility, client=client, message=self._redact(message))
 
     def _create(self, kind: Callable[[Table], _Client], defaults: Table, fixed: Table) -> _Client:
-        callbacks = {"logger": self, "error_cb": self._on_error}
+        callbacks = {"logger": self, "error_cb": self._on_error, "stats_cb": self._on_statistics}
         try:
-            return kind({"client.id": "prequent"} | defaults | self._properties | fixed | callbacks)
+            return kind({"client.id": "prequent"} | defaults | self._properties | _ALL_FIXED | fixed | callbacks)
         except (KafkaException, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
             raise PrequentError(f"The [kafka] settings are not valid: {what_to_correct(self._redact(cause))}") from None
+
+    def _on_statistics(self, text: str) -> None:
+        sources = {broker.source for broker in msgspec.json.decode(text, type=_Statistics).brokers.values()}
+        if not self.stranded and sources.isdisjoint(("configured", "learned")):
+            _log.warning("a client knows no broker, so all are made anew")
+            self.stranded = True
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

@@ -26,12 +26,20 @@ POLL_RECORDS = 24_000
 _log = structlog.get_logger()
 
 
+def work(config: Config, clients: Clients, stop: threading.Event, status: Status | None = None) -> None:
+    counts, status = partition_counts(clients), status or Status()
+    while not stop.is_set():
+        Worker(config, clients, counts, status).run(stop)
+        if clients.stranded:
+            clients.renew()
+    _log.info("stopped")
+
+
 class Worker:
     """Between two rounds nothing is computed but uncommitted, so a rebalance never has work to throw away."""
 
-    def __init__(self, config: Config, clients: Clients, status: Status | None = None) -> None:
-        counts = partition_counts(clients)
-        self._counts, self._status = counts, status or Status()
+    def __init__(self, config: Config, clients: Clients, counts: dict[str, int], status: Status) -> None:
+        self._clients, self._counts, self._status = clients, counts, status
         self._config, self._transactions = config, Transactions(config, clients, counts)
         self._member, self._strays = clients.consumer(), StrayWatch(config, clients)
         self._reader = Reader(config, clients, hidden_s=config.join.timeout_ms / 1000 / 10)
@@ -41,6 +49,7 @@ class Worker:
         """The group's metadata from the last assignment; None during a rebalance."""
 
     def run(self, stop: threading.Event) -> None:
+        """Until it is stopped, or its clients are stranded."""
         # The inputs are always among the topics, so that the group rebalances when they get more partitions.
         topics = sorted({*self._config.input_topics, *self._config.shared_topics})
         self._member.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost)
@@ -48,6 +57,8 @@ class Worker:
         try:
             busy = False
             while not stop.is_set():
+                if self._clients.stranded:
+                    return
                 self._show_status()
                 if (event := self._member.poll(0)) is not None and (error := event.error()):
                     stop_if_refused(error, "the consumer group")
@@ -64,7 +75,6 @@ class Worker:
             self._member.close()
             self._holdings.close()
             self._reader.close()
-        _log.info("stopped")
 
     def _show_status(self) -> None:
         running = {at: Figures(owned.committed_reports, owned.lag) for at, owned in self._holdings.running.items()}

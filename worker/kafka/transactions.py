@@ -60,6 +60,7 @@ class Transactions:
 
     def prepare(self) -> bool:
         """Get ready to commit, which also settles a transaction that failed. False if that needs another try."""
+        self._producer.poll(0)
         if not self._ready and self._prefix.done():
             self._prefix.result()  # Raises if the registry has refused the predictions' schema.
             try:
@@ -80,7 +81,8 @@ class Transactions:
                 self._produce(producer, share)
             # Offsets go into every transaction, moved or not: only they make the group fence a former owner.
             self._send_offsets([each for share in writes for each in share.offsets], group_metadata)
-            producer.commit_transaction()
+            # A stranded producer would wait for ever. The time-out is safe because that producer is not used again.
+            producer.commit_transaction(self._clients.transaction_timeout_ms / 1000)
         except KafkaException as error:
             stop_if_refused(error.args[0], "a transaction")
             self._replace_producer(error)

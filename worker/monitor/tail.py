@@ -38,7 +38,8 @@ class Batch(NamedTuple):
 class Tail:
     def __init__(self, config: Config) -> None:
         self._config, self._topic, self._clients = config, config.metrics_topic, Clients(config)
-        self._followed: set[int] = set()
+        self._followed: dict[int, int] = {}
+        """Each partition's next offset."""
         self._behind: set[int] = set()
         self._gaps: set[int] = set()
         self._partitions, self._refresh_at = 0, -math.inf
@@ -47,6 +48,8 @@ class Tail:
         self._consumer = self._clients.consumer()
 
     def poll(self) -> Batch:
+        if self._clients.stranded:
+            self._reconnect()
         if time.monotonic() >= self._refresh_at:
             self._refresh()
         records = []
@@ -61,10 +64,16 @@ class Tail:
     def close(self) -> None:
         self._consumer.close()
 
+    def _reconnect(self) -> None:
+        self._consumer.close()
+        self._clients.renew()
+        self._consumer = self._clients.consumer()
+        self._read_from(self._followed)
+
     def _refresh(self) -> None:
         try:
             counts = partition_counts(self._clients)
-            self._follow(set(range(counts.get(self._topic, 0))) - self._followed, max(counts.get(self._topic, 0), 1))
+            self._follow(counts.get(self._topic, 0))
         except (PrequentError, KafkaException):
             self._problem = "Kafka cannot be reached, so these figures may be old."
         else:
@@ -74,21 +83,26 @@ class Tail:
                 self._problem = f'Waiting for the topic "{self._topic}": no worker has made it, or it may not be read.'
         self._refresh_at = time.monotonic() + (_RETRY_S if self._problem else _REFRESH_S)
 
-    def _follow(self, numbers: set[int], partitions: int) -> None:
-        depth, starts = max(REPLAY_OFFSETS // partitions, LEAST_REPLAY_OFFSETS), {}
-        for number in numbers:
+    def _follow(self, partitions: int) -> None:
+        starts = {}
+        for number in range(partitions) - self._followed.keys():
             low, high = self._consumer.get_watermark_offsets(TopicPartition(self._topic, number), CONNECT_TIMEOUT_S)
-            starts[number] = max(low, high - depth)
+            starts[number] = max(low, high - max(REPLAY_OFFSETS // partitions, LEAST_REPLAY_OFFSETS))
+        self._read_from(starts)
+        self._gaps |= {number for number, start in starts.items() if start}
+
+    def _read_from(self, starts: dict[int, int]) -> None:
         if starts:
             self._consumer.incremental_assign([TopicPartition(self._topic, *start) for start in starts.items()])
-        self._followed |= numbers
-        self._behind |= numbers
-        self._gaps |= {number for number, start in starts.items() if start}
+        self._followed |= starts
+        self._behind |= starts.keys()
 
     def _record(self, message: Message) -> Record:
         number, now_ms, stamp_ms = message.partition() or 0, time.time_ns() // 1_000_000, message.timestamp()[1]
         after_gap = number in self._gaps
         self._gaps.discard(number)
+        if number in self._followed:
+            self._followed[number] = (message.offset() or 0) + 1
         return Record(message.value(), stamp_ms if 0 < stamp_ms < now_ms else now_ms, after_gap)
 
     def _on_error(self, error: KafkaError, number: int) -> None:
@@ -99,5 +113,5 @@ class Tail:
             raise PrequentError(f'Kafka refused to let the monitor read "{self._topic}". Allow it Read on that topic.')
         elif error.code() == KafkaError._AUTO_OFFSET_RESET and number in self._followed:
             self._consumer.incremental_unassign([TopicPartition(self._topic, number)])
-            self._followed.remove(number)
+            del self._followed[number]
             self._refresh_at = -math.inf

@@ -37,6 +37,7 @@ def feed(
             except KafkaException as error:
                 failures.append(error.args[0])
         producer.flush()
+        clients.admin.poll(0)
         if failures:
             raise PrequentError(f"Kafka did not take a record after the first {events:,} rows: {failures[0].str()}.")
         events, labels = events + len(part.events.keys), labels + len(part.labels.keys)
