@@ -7,6 +7,7 @@ from schemas.config import Config
 from worker.engine.blobs import blobs
 from worker.engine.merge import Records
 from worker.engine.murmur import partitions_of
+from worker.engine.opening import Opener
 from worker.engine.partition import Partition
 from worker.engine.reports import reports_of
 from worker.state.disk import SqliteDisk
@@ -33,6 +34,8 @@ def rehearse(config: Config) -> None:
     restored.rows.borrow(np.zeros(1, np.int64))
     reports_of(restored)
     partitions_of(blobs([b""]), 1)
+    for mapping in (config.features, config.labels):
+        Opener(mapping, config.registry)(blobs([]), blobs([]), {})
 
 
 def _offer(partition: Partition, label: int) -> None:

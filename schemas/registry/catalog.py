@@ -4,6 +4,7 @@ import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 from queue import SimpleQueue
 
 from schemas.errors import BadRecordError, PrequentError
@@ -46,6 +47,10 @@ class Catalog:
         if len(record) < PREFIX_BYTES or record[0]:
             raise BadRecordError("undecodable", "it does not begin with a zero byte and a schema id")
         raise BadRecordError("unknown_schema", f"the registry has no schema {int.from_bytes(record[:PREFIX_BYTES])}")
+
+    def reads(self, prefixes: Iterable[bytes]) -> bool:
+        """Whether each names a schema of this format that can be used."""
+        return all(prefix in self._readers and not isinstance(self._readers[prefix], _Refusal) for prefix in prefixes)
 
     def outstanding(self, records: Iterable[bytes | None]) -> set[bytes]:
         """The prefixes, of records or of prefixes, that the registry has yet to answer for. It is asked for them."""
@@ -105,18 +110,19 @@ class Catalog:
         if not (found := self._client.fetch(schema_id, self._codec.fetch_as)):
             return None
         if found.schema_type != self._codec.schema_type:
-            return _refusing(f"its schema {schema_id} is of the type {found.schema_type!r:.40}")
+            return _Refusal(f"its schema {schema_id} is of the type {found.schema_type!r:.40}")
         try:
             return self._codec.reader(found.text, found.references)
         except Exception as error:  # Each library has its own, and for a strange schema any at all.
-            return _refusing(f"its schema {schema_id} cannot be used: {error!r:.200}")
+            return _Refusal(f"its schema {schema_id} cannot be used: {error!r:.200}")
 
 
-def _refusing(detail: str) -> ToMsgpack:
-    def refuse(_record: bytes) -> bytes:
-        raise BadRecordError("undecodable", detail)
+@dataclass
+class _Refusal:
+    detail: str
 
-    return refuse
+    def __call__(self, _record: bytes) -> bytes:
+        raise BadRecordError("undecodable", self.detail)
 
 
 _catalogs: dict[tuple[str, str], Catalog] = {}

@@ -12,21 +12,16 @@ from schemas.config import RECORD_KEY, WHOLE_RECORD, Features, Input, Label, Lab
 from schemas.errors import BadRecordError, PrequentError
 from schemas.events import (
     MAX_ID_BYTES,
-    MAX_KEY_BYTES,
-    MAX_VALUE_BYTES,
     MAX_WEIGHT,
     Faults,
     compound_id_text,
     convert_each,
     id_text,
 )
-from schemas.formats import FORMATS
-from schemas.registry.catalog import catalog_of
 from schemas.settings import Table
-from worker.engine.blobs import Blobs, as_rows, as_text, blobs, digits_of, from_rows, sizes_of
+from worker.engine.blobs import Blobs, as_text, blobs, digits_of, from_rows, sizes_of
 from worker.engine.fields import NOWHERE, Fields
-
-_EMPTY = BadRecordError("empty", "the record has no value")
+from worker.engine.opening import Opener
 
 
 class Events(NamedTuple):
@@ -58,20 +53,11 @@ def id_texts(ids: Sequence[Any], faults: Faults) -> Blobs:
     return blobs(convert_each(id_text, ids, b"", faults))
 
 
-def oversized(keys: Blobs, values: Blobs) -> Faults:
-    faults: Faults = {}
-    for what, column, limit in (("key", keys, MAX_KEY_BYTES), ("value", values, MAX_VALUE_BYTES)):
-        if (too_large := sizes_of(column) > limit).any():
-            fault = BadRecordError("too_large", f"the {what} has over {limit:,} bytes")
-            faults |= dict.fromkeys(np.flatnonzero(too_large).tolist(), fault)
-    return faults
-
-
 class IdDecoder:
     """Only the ids' texts, which are empty for records that have none."""
 
     def __init__(self, mapping: Input, registry: Table | None = None) -> None:
-        self._mapping, self._open = mapping, _Opener(mapping, registry)
+        self._mapping, self._open = mapping, Opener(mapping, registry)
 
     def __call__(self, keys: Blobs, values: Blobs) -> Blobs:
         faults: Faults = {}
@@ -80,7 +66,7 @@ class IdDecoder:
 
 class EventDecoder:
     def __init__(self, mapping: Features, registry: Table | None = None) -> None:
-        self._mapping, self._open = mapping, _Opener(mapping, registry)
+        self._mapping, self._open = mapping, Opener(mapping, registry)
         _check_apart(*mapping.id_paths)
         if not any(path.startswith(f"{mapping.values}.") for path in mapping.id_paths):
             _check_apart(*mapping.id_paths, mapping.values)
@@ -95,7 +81,7 @@ class EventDecoder:
 
 class LabelDecoder:
     def __init__(self, mapping: Labels, registry: Table | None = None) -> None:
-        self._mapping, self._open = mapping, _Opener(mapping, registry)
+        self._mapping, self._open = mapping, Opener(mapping, registry)
         _check_apart(*mapping.id_paths, mapping.value_path, mapping.weight_path)
 
     def __call__(self, keys: Blobs, values: Blobs) -> LabelEvents:
@@ -115,26 +101,6 @@ def _check_apart(*paths: str | None) -> None:
             raise PrequentError(f'"{path}" cannot be the id and another field too.')
         if other.startswith(f"{path}."):
             raise PrequentError(f'"{path}" cannot be a value and also contain "{other}".')
-
-
-class _Opener:
-    """From records of any format to msgpack whose fields can be found."""
-
-    def __init__(self, mapping: Input, registry: Table | None) -> None:
-        catalog = catalog_of(mapping.format, registry or {})
-        self._to_msgpack = catalog.to_msgpack if catalog else FORMATS[mapping.format].to_msgpack
-        self._complaint = f"the record is not {'an' if mapping.format == 'avro' else 'a'} {mapping.format} object"
-
-    def __call__(self, keys: Blobs, values: Blobs, faults: Faults) -> Fields:
-        faults |= dict.fromkeys(np.flatnonzero(sizes_of(values) == 0).tolist(), _EMPTY) | oversized(keys, values)
-        if self._to_msgpack:
-            records, found = values.to_pylist(), Faults()
-            for at in faults:
-                records[at] = b""
-            values = blobs(convert_each(self._to_msgpack, records, b"", found))
-            for at, fault in found.items():
-                faults.setdefault(at, BadRecordError(fault.reason, f"{self._complaint}: {fault.detail}"))
-        return Fields(as_rows(values), faults, BadRecordError("undecodable", self._complaint))
 
 
 def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[Any, Blobs]:

@@ -8,7 +8,7 @@ import numpy as np
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
 from learners.randomness import scrambled
-from worker.engine.memory import word_at
+from worker.engine.hashing import hash_words
 
 _ROW_MASK = 2**32 - 1
 _FULL = 0.8
@@ -78,11 +78,7 @@ def _file(slots: Array, entry: int) -> None:
 @kernel
 def _hash_all(ids: Ragged, tags: Array) -> None:
     for at in range(len(tags)):
-        text, state = ids.items[span(ids, at)], np.uint64(0)
-        for start in range(0, len(text), 8):
-            word = np.uint64(word_at(text, start, min(len(text) - start, 8)))
-            state = (state ^ state >> np.uint64(29) ^ word) * np.uint64(0x9E3779B97F4A7C15)
-        tags[at] = max(scrambled(state) >> 22, 1)
+        tags[at] = max(scrambled(hash_words(0, ids.items[span(ids, at)])) >> 22, 1)
 
 
 @kernel

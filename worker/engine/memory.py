@@ -29,6 +29,31 @@ def _load_big_endian(_context: Any, data: Any, at: Any) -> Any:
     return (types.int64(data, types.intp), generate) if data.layout == "C" and data.dtype == types.uint8 else None
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def wide_product(_context: Any, _left: Any, _right: Any) -> Any:
+    """The high and the low word of the product of two."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.mul(*(builder.zext(each, ir.IntType(128)) for each in arguments))
+        words = [builder.trunc(each, ir.IntType(64)) for each in (builder.lshr(product, product.type(64)), product)]
+        return context.make_tuple(builder, signature.return_type, words)
+
+    return types.containers.UniTuple(types.uint64, 2)(types.uint64, types.uint64), generate
+
+
+@inner
+def byte_at(data: Array, at: int) -> Any:
+    """Zero past the end."""
+    return np.int64(data[np.uint64(at)]) if at < len(data) else 0
+
+
+@inner
+def put_word(data: Array, at: int, size: int, word: int) -> None:
+    """What `word_at` reads."""
+    for place in range(size):
+        data[np.uint64(at) + np.uint64(place)] = word >> 8 * (size - 1 - place) & 0xFF
+
+
 @inner
 def copy_items(target: Array, source: Array) -> None:
     """Copy `source` to the front of `target`."""

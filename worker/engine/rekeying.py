@@ -16,10 +16,11 @@ from schemas.config import Config
 from schemas.errors import PrequentError
 from schemas.outputs import DeadLetter
 from worker.engine.blobs import Blobs, blobs, joined, sizes_of
-from worker.engine.decoding import IdDecoder, oversized
+from worker.engine.decoding import IdDecoder
 from worker.engine.letters import Original, dead_letter
 from worker.engine.merge import SIDES, Backlog, Merged, Merger, MergeState, Records
 from worker.engine.murmur import partitions_of
+from worker.engine.opening import oversized
 
 BUNDLE_VERSION = 1
 BUNDLE_BYTES = 100_000

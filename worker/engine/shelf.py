@@ -11,7 +11,7 @@ import numpy as np
 
 from learners.arrays import Ragged
 from learners.compiled import Array, inner, kernel, reduction
-from worker.engine.memory import copy_items, word_at
+from worker.engine.memory import copy_items, put_word, word_at
 from worker.engine.tape import Packed, Tape, byte_rows, joined
 
 PAGE_BYTES = 4000
@@ -116,12 +116,6 @@ def _read(firsts: Array, pages: list[bytes], numbers: Array, dtypes: Mapping[str
 
 
 @inner
-def _put_word(data: Array, at: int, word: int) -> None:
-    for shift in range(4):
-        data[at + 3 - shift] = word >> 8 * shift & 0xFF
-
-
-@inner
 def _word(data: Array, at: int) -> int:
     return word_at(data, at, 4)
 
@@ -140,8 +134,8 @@ def _write_part(data: Array, cursors: Array, tag: int, sizes: Array, items: Arra
     taken = 0
     for record, size in enumerate(sizes):
         if size:
-            _put_word(data, cursors[record], tag)
-            _put_word(data, cursors[record] + 4, size)
+            put_word(data, cursors[record], 4, tag)
+            put_word(data, cursors[record] + 4, 4, size)
             copy_items(data[cursors[record] + _HEADER :], items[taken : taken + size])
             cursors[record] += _HEADER + size
             taken += size
@@ -152,8 +146,8 @@ def _seal(data: Array, starts: Array, first: int, opens_page: Array) -> None:
     page_start = -PAGE_BYTES
     for record in range(len(opens_page)):
         start, stop = starts[record], starts[record + 1]
-        _put_word(data, start, stop - start)
-        _put_word(data, start + 4, _checksum(data[start + _HEADER : stop], first + record))
+        put_word(data, start, 4, stop - start)
+        put_word(data, start + 4, 4, _checksum(data[start + _HEADER : stop], first + record))
         if stop - page_start > PAGE_BYTES:
             opens_page[record], page_start = True, start
 

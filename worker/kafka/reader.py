@@ -83,9 +83,10 @@ class Reader:
         return sink
 
     def read_state(self, place: Place, offset: int, feed: StateFeed) -> None:
+        """Not OFFSET_BEGINNING where 0 will do: librdkafka takes half a second to look it up for a new topic."""
         self.release(place)
-        feed.read_to = offset
-        self._open(place, offset or OFFSET_BEGINNING, feed)
+        feed.read_to = max(offset, 0)
+        self._open(place, offset, feed)
 
     def watch_end(self, place: Place) -> Input:
         """Probe a partition's end without reading it."""
@@ -153,7 +154,7 @@ class Reader:
 
     def _out_of_range(self, place: Place, sink: Input | StateFeed | None) -> None:
         if isinstance(sink, StateFeed):
-            self.read_state(place, 0, sink)
+            self.read_state(place, OFFSET_BEGINNING, sink)
         elif sink:
             sink.lost = True
 
