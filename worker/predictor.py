@@ -16,7 +16,7 @@ from schemas.events import Faults, convert_each
 from worker.engine.blobs import as_rows, blobs
 from worker.engine.choice import import_learners
 from worker.engine.class_weights import by_number, unweigh
-from worker.engine.classes import Classes, with_nulls
+from worker.engine.classes import Classes, spelled, with_nulls
 from worker.engine.columns import Columns
 from worker.engine.judge import decide
 from worker.engine.portable import mapping_of, open_model
@@ -69,7 +69,7 @@ class Predictor:
             unweigh(memos, by_number(content.class_weights, content.task, content.classes))
         if content.threshold is not None and content.task == "binary":
             decide(memos, content.threshold)
-        labels, scores = self._classes.decode(memos[:, MEMO_PREDICTION]), with_nulls(memos[:, MEMO_SCORE])
+        labels, scores = spelled(memos[:, MEMO_PREDICTION], self._classes.choices), with_nulls(memos[:, MEMO_SCORE])
         reasons, chances = reasons_of(self._model, memos, notebook, columns), memos[:, MEMO_PROBABILITIES:].tolist()
         return [
             Answer(label, None, score, why, None)

@@ -10,11 +10,11 @@ from jsonschema import Draft202012Validator
 from schemas.config import Config, Join, Predictions
 from schemas.outputs import Notice
 from schemas.published import published
+from schemas.registry.writing import prediction_encoder
 from tests.worker.engine.driver import Driver
 from worker.engine.blobs import blobs
 from worker.engine.decoding import EventDecoder, LabelDecoder
 from worker.engine.reports import reports_of
-from worker.kafka.transactions import Writes
 
 ROOT = Path(__file__).parents[2]
 
@@ -65,13 +65,13 @@ def test_the_input_schemas_agree_with_the_decoders(record):
 def test_real_outputs_validate(task):
     models = {"main": {"learner": "linear", "reasons": 2}}
     config = Config(task, join=Join("1d"), predictions=Predictions("json"), models=models)
-    driver, writes = Driver(config), Writes(0)
+    driver = Driver(config)
     for number in range(20):
         driver.event(number, 2 * number, x=number % 2).label(number, number % 2, 2 * number + 1)
     driver.read(0), driver.read(1)
-    writes.add_predictions(config, driver.step().predictions)
-    assert len(writes.predictions) == 20
-    for record in writes.predictions:
+    records = list(map(prediction_encoder(config), driver.step().predictions.records()))
+    assert len(records) == 20
+    for record in records:
         validator("prediction").validate(json.loads(record))
     notice = Notice(event="drift", partition=0, model="main", stream_time_ms=None, labelled=1)
     for record in (*reports_of(driver.partition), notice):

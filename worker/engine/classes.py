@@ -39,6 +39,13 @@ def with_nulls(numbers: Array) -> list[Any]:
     return list((np.where(missing, np.array(None), numbers) if missing.any() else numbers).tolist())
 
 
+def spelled(predictions: Array, choices: list[Label | None] | None) -> list[Any]:
+    if choices is None:
+        return with_nulls(predictions)
+    numbers = np.where(np.isnan(predictions), -1, predictions).astype(np.intp)
+    return list(np.array([*choices, None], object)[numbers].tolist())
+
+
 class Classes:
     """A partition's classes, each spelled as it first came. In regression there are none."""
 
@@ -53,6 +60,11 @@ class Classes:
 
     def __len__(self) -> int:
         return len(self.spellings)
+
+    @property
+    def choices(self) -> list[Label | None] | None:
+        """For `spelled`: a copy of the spellings, or None in regression."""
+        return None if self._task == "regression" else self.spellings.copy()
 
     def restore(self, spellings: Sequence[Label | None]) -> None:
         self.spellings = list(spellings)
@@ -86,12 +98,6 @@ class Classes:
             return np.array(convert_each(_amount, labels, 0.0, faults), np.float64)
         numbers = list(map(self._known.get, labels))
         return np.array(convert_each(number_at, range(len(labels)), 0.0, faults) if None in numbers else numbers, float)
-
-    def decode(self, predictions: Array) -> list[Label | None]:
-        if self._task == "regression":
-            return with_nulls(predictions)
-        choices = np.array([*self.spellings, None], object)
-        return list(choices[np.where(np.isnan(predictions), -1, predictions).astype(np.intp)].tolist())
 
     def _learn(self, label: Label) -> float:
         if (number := self._known.get(label)) is None:

@@ -19,7 +19,7 @@ from schemas.errors import BadRecordError
 from schemas.events import Faults
 from worker.engine import packed
 from worker.engine.hashing import SEED, hash_byte, hash_bytes
-from worker.engine.memory import copy_items
+from worker.engine.memory import copy_items, same_bytes
 from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
 from worker.engine.tape import Tape
 
@@ -56,6 +56,8 @@ class _Table(NamedTuple):
     used: Array
     rules: Array
     root_flags: int
+    guesses: Array
+    """For each of a record's own fields, the column of the number that was last in that place, plus one, or zero."""
     levels: Array
     """The open objects and lists above the value that is being read."""
     path: Array
@@ -84,6 +86,7 @@ class Columns:
             used=np.zeros(1, np.int64),
             rules=np.array(sorted(rules), _RULE),
             root_flags=0 if mapping.select else _SELECTED,
+            guesses=np.zeros(MAX_COLUMNS, np.int16),
             levels=np.zeros(MAX_DEPTH, _LEVEL),
             path=np.zeros(MAX_NAME_BYTES, np.uint8),
             digits=np.zeros(_DIGITS, np.uint8),
@@ -139,6 +142,8 @@ def _flatten(table: _Table, data: Array, places: Array, skipped: Array, rows: Ra
         while verdicts[record] != _GOOD and table.used[0] > known:
             table.used[0] -= 1
             table.slots[table.columns[table.used[0]]["slot"]] = 0
+        if verdicts[record] != _GOOD:
+            table.guesses[:] = 0
         rows.bounds[record + 1] = start + written
         for at in range(start + 1, start + written):
             ordered &= rows.items[at - 1]["column"] <= rows.items[at]["column"]
@@ -155,6 +160,9 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
     depth = written = 0
     while depth >= 0:
         level = table.levels[depth]
+        at_top = depth == 0 and level["is_map"]
+        if at_top:
+            at, written = _take_guessed(table, level, data, at, entries, written)
         if level["taken"] == level["size"]:
             depth -= 1
             continue
@@ -191,7 +199,28 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
             entries[written]["column"] = column
             entries[written]["value"] = _token(table, name_hash, data[:at], kind, size, number) if is_text else number
             written += 1
+            if at_top and not is_text and level["taken"] <= len(table.guesses):
+                table.guesses[level["taken"] - 1] = column + 1
     return _GOOD, written
+
+
+@inner
+def _take_guessed(table: _Table, level: np.void, data: Array, at: int, entries: Array, written: int) -> tuple[int, int]:
+    """Go on while fields are numbers under the names that their places had before, which then need no looking up."""
+    taken, most = level["taken"], min(level["size"], len(table.guesses))
+    while taken < most and written < MAX_ENTRIES and table.guesses[taken]:
+        guess = table.guesses[taken] - 1
+        column = table.columns[guess]
+        key_kind, size, _, value_at = packed.read(data, at)
+        if key_kind != TEXT or not same_bytes(data[value_at - size : value_at], column["name"][: column["length"]]):
+            break
+        kind, _, number, after = packed.read(data, value_at)
+        if kind not in (INTEGER, FLOAT) or not math.isfinite(number):
+            break
+        entries[written]["column"], entries[written]["value"] = guess, number
+        at, written, taken = after, written + 1, taken + 1
+    level["taken"] = taken
+    return at, written
 
 
 @inner

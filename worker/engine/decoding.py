@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,11 +23,18 @@ from worker.engine.blobs import Blobs, as_text, blobs, digits_of, from_rows, siz
 from worker.engine.fields import NOWHERE, Fields
 from worker.engine.opening import Opener
 
+Ids: TypeAlias = Any
+"""An Arrow array where all are good strings, and else a list."""
+
+
+def listed(ids: Ids) -> list[Any]:
+    return ids if isinstance(ids, list) else list(ids.to_pylist())
+
 
 class Events(NamedTuple):
     """Columns with an entry per record. A bad record's entries are placeholders."""
 
-    ids: Sequence[Any]
+    ids: Ids
     id_texts: Blobs
     data: Array
     features: Array
@@ -76,7 +83,7 @@ class EventDecoder:
         fields, path = self._open(keys, values, faults), self._mapping.values
         features = fields.starts if path == WHOLE_RECORD else fields.places(path)
         ids, texts = _ids(self._mapping, fields, keys, faults)
-        return Events(ids if isinstance(ids, list) else ids.to_pylist(), texts, fields.data, features, faults)
+        return Events(ids, texts, fields.data, features, faults)
 
 
 class LabelDecoder:
@@ -103,8 +110,8 @@ def _check_apart(*paths: str | None) -> None:
             raise PrequentError(f'"{path}" cannot be a value and also contain "{other}".')
 
 
-def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[Any, Blobs]:
-    """The ids and their texts. Where all are good strings the ids are an Arrow array, and else a list."""
+def _ids(mapping: Input, fields: Fields, keys: Blobs, faults: Faults) -> tuple[Ids, Blobs]:
+    """The ids and their texts."""
     if len(mapping.id_paths) == 1:
         [path] = mapping.id_paths
         texts = keys if path == RECORD_KEY else (rows := fields.strings(path)) and from_rows(rows)

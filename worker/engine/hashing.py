@@ -3,7 +3,7 @@
 import numpy as np
 
 from learners.compiled import Array, inner
-from worker.engine.memory import word_at
+from worker.engine.memory import word_of
 
 SEED = np.uint64(0xCBF29CE484222325)
 
@@ -25,7 +25,7 @@ def hash_bytes(state: np.uint64, data: Array) -> np.uint64:
 def hash_words(seed: int, data: Array) -> np.uint64:
     """Quicker, for hashes that are never stored. Only its high bits are well mixed."""
     state = np.uint64(seed << 32 | len(data)) * np.uint64(0x9E3779B97F4A7C15)
-    for start in range(0, len(data), 8):  # The last word overlaps the one before, which saves a loop over bytes.
-        word = np.uint64(word_at(data, max(min(start, len(data) - 8), 0), min(len(data), 8)))
+    for start in range(0, len(data), 8):
+        word = np.uint64(word_of(data, start))
         state = (state ^ state >> np.uint64(29) ^ word) * np.uint64(0x9E3779B97F4A7C15)
     return state

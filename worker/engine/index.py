@@ -9,6 +9,7 @@ from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
 from learners.randomness import scrambled
 from worker.engine.hashing import hash_words
+from worker.engine.memory import prefetch
 
 _ROW_MASK = 2**32 - 1
 _FULL = 0.8
@@ -53,6 +54,12 @@ def home(slots: Array, tag: int) -> int:
 
 
 @inner
+def look_ahead(slots: Array, tags: Array, at: int) -> None:
+    """For a loop over tags, which would otherwise wait for memory at each."""
+    prefetch(slots, home(slots, tags[min(at + 8, len(tags) - 1)]))
+
+
+@inner
 def following(slots: Array, slot: int) -> int:
     return (slot + 1) & (len(slots) - 1)
 
@@ -84,6 +91,7 @@ def _hash_all(ids: Ragged, tags: Array) -> None:
 @kernel
 def _add(slots: Array, tags: Array, rows: Array) -> None:
     for at in range(len(rows)):
+        look_ahead(slots, tags, at)
         _file(slots, entry_of(tags[at], rows[at]))
 
 
@@ -104,7 +112,8 @@ def _refile(old: Array, new: Array, alive_from: int, end: int) -> None:
 def _candidates(slots: Array, tags: Array, alive_from: int, below: int, end: int, found: Array) -> int:
     """Return how many there are, though `found` may not hold them all."""
     count = 0
-    for tag in tags:
+    for at, tag in enumerate(tags):
+        look_ahead(slots, tags, at)
         slot = home(slots, tag)
         while slots[slot]:
             if slots[slot] >> 32 == tag and alive_from <= row_in(slots[slot], end) < below:

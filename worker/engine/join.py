@@ -8,7 +8,7 @@ import numpy as np
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
 from learners.steps import ASSUME, CLAIM, CONFIRM, CORRECT, HOLD, LEARN, PARK, PREDICT, RETRACT, SKIP, STEP
-from worker.engine.index import entry_of, tags_of
+from worker.engine.index import entry_of, look_ahead, tags_of
 from worker.engine.merge import FEATURES, Merged
 from worker.engine.row_state import apply_step
 from worker.engine.rows import NO_ROW, Rows, RowTable, find, place_of
@@ -133,12 +133,14 @@ def _join(work: _Work, batch: Batch, tags: tuple[Array, Array], sides: Array, ti
         if at == len(sides):
             break
         if sides[at] == FEATURES:
+            look_ahead(work.table.slots, tags[0], events)
             if batch.verdicts[at] != BAD:
                 id_text = batch.event_ids.items[span(batch.event_ids, events)]
                 entries = batch.features.items[span(batch.features, events)]
                 batch.verdicts[at] = _on_event(work, id_text, tags[0][events], entries)
             events += 1
         else:
+            look_ahead(work.table.slots, tags[1], labels)
             if batch.verdicts[at] != BAD:
                 id_text = batch.label_ids.items[span(batch.label_ids, labels)]
                 batch.verdicts[at] = _on_label(

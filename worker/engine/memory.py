@@ -41,6 +41,19 @@ def wide_product(_context: Any, _left: Any, _right: Any) -> Any:
     return types.containers.UniTuple(types.uint64, 2)(types.uint64, types.uint64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_context: Any, items: Any, _at: Any) -> Any:
+    """Start bringing an item into the processor's cache."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        item = builder.gep(context.make_array(items)(context, builder, arguments[0]).data, [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(item, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(items, types.intp), generate
+
+
 @inner
 def byte_at(data: Array, at: int) -> Any:
     """Zero past the end."""
@@ -72,9 +85,14 @@ def word_at(data: Array, at: int, size: int) -> int:
 
 
 @inner
+def word_of(data: Array, start: int) -> int:
+    """For going through `data` by eights. The last word overlaps the one before, which saves a loop over bytes."""
+    return word_at(data, max(min(start, len(data) - 8), 0), min(len(data), 8))
+
+
+@inner
 def same_bytes(left: Array, right: Array) -> bool:
     same = len(left) == len(right)
-    for at in range(0, len(left) if same else 0, 8):
-        size = min(len(left) - at, 8)
-        same &= word_at(left, at, size) == word_at(right, at, size)
+    for start in range(0, len(left) if same else 0, 8):
+        same &= word_of(left, start) == word_of(right, start)
     return same

@@ -1,6 +1,5 @@
 """One partition's step from records to predictions, and its way back from a snapshot and segments."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from worker.engine.blobs import as_rows
 from worker.engine.choice import import_learners
 from worker.engine.classes import Classes
 from worker.engine.columns import Columns
-from worker.engine.decoding import EventDecoder, LabelDecoder
+from worker.engine.decoding import EventDecoder, Ids, LabelDecoder
 from worker.engine.guard import Guard, GuardState
 from worker.engine.identity import check_unchanged, identity_of
 from worker.engine.join import ACCEPTED, BAD, CONFLICT, MOST_TIMEOUTS, Batch, Join
@@ -176,7 +175,7 @@ class Partition:
         time_matters = len(self.rows) > 0 and (now >= self.join.deadline_ms() or now - self.join["now"] > unsaved_ms)
         return time_matters or self._offsets != self.stored_offsets
 
-    def _decode(self, merged: Merged) -> tuple[Batch, Sequence[Any], tuple[Faults, Faults]]:
+    def _decode(self, merged: Merged) -> tuple[Batch, Ids, tuple[Faults, Faults]]:
         events = self._decode_events(merged.inputs[FEATURES].keys, merged.inputs[FEATURES].values)
         labels = self._decode_labels(merged.inputs[LABELS].keys, merged.inputs[LABELS].values)
         batch = Batch(

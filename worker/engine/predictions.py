@@ -1,7 +1,7 @@
-"""A batch's predictions, ready to be encoded."""
+"""A batch's predictions, kept in arrays: as Python objects they would not stay in the processor's cache."""
 
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterator
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,44 +9,50 @@ import numpy as np
 from learners.compiled import Array
 from learners.steps import MEMO_LEARNED, MEMO_PREDICTION, MEMO_SCORE
 from schemas.config import Label
+from schemas.outputs import Prediction
 from worker.engine.blobs import Blobs
-from worker.engine.classes import Classes, with_nulls
+from worker.engine.classes import Classes, spelled, with_nulls
+from worker.engine.decoding import Ids, listed
 from worker.engine.merge import Records
 from worker.engine.panel import Published
-from worker.engine.reasons import Reasons
 
 
 class Predictions(NamedTuple):
     """Columns, with an entry for each new event."""
 
-    models: list[str]
     keys: Blobs
-    ids: Sequence[Any]
     partitions: Array
     offsets: Array
-    labels: list[Label | None]
-    scores: list[float | None]
-    learned: list[int]
-    deviations: list[float | None]
-    reasons: list[Reasons]
+    published: Published
+    spellings: list[Label | None] | None
+    """The classes as they were then, or None in regression."""
+    ids: Ids
+
+    @property
+    def labels(self) -> list[Label | None]:
+        return spelled(self.published.memos[:, MEMO_PREDICTION], self.spellings)
+
+    @property
+    def scores(self) -> list[float | None]:
+        return [None] * len(self.offsets) if self.spellings is None else with_nulls(self.published.memos[:, MEMO_SCORE])
+
+    def records(self) -> Iterator[Prediction]:
+        memos, models, reasons, _ = self.published
+        learned = memos[:, MEMO_LEARNED].astype(np.int64).tolist()
+        deviations: Any = with_nulls(memos[:, MEMO_SCORE]) if self.spellings is None else repeat(None)
+        return map(Prediction, listed(self.ids), self.labels, self.scores, models, learned, deviations, reasons)
 
 
 def predictions_of(
-    partition: int, events: Records, ids: Sequence[Any], new: Array, published: Published, classes: Classes
+    partition: int, events: Records, ids: Ids, new: Array, published: Published, classes: Classes
 ) -> Predictions:
     """`new` says which of the events were predicted."""
-    memos = published.memos
-    all_new, regression, scores = len(memos) == len(new), not len(classes), with_nulls(memos[:, MEMO_SCORE])
-    nothing: list[float | None] = [None] * len(memos)
+    count = len(published.memos)
     return Predictions(
-        models=published.models,
-        keys=events.keys if all_new else events.keys.filter(new),
-        ids=ids if all_new else list(compress(ids, new.tolist())),
-        partitions=np.full(len(memos), partition) if events.partitions is None else events.partitions[new],
+        keys=events.keys if count == len(new) else events.keys.filter(new),
+        partitions=np.full(count, partition) if events.partitions is None else events.partitions[new],
         offsets=events.offsets[new],
-        labels=classes.decode(memos[:, MEMO_PREDICTION]),
-        scores=nothing if regression else scores,
-        learned=memos[:, MEMO_LEARNED].astype(np.int64).tolist(),
-        deviations=scores if regression else nothing,
-        reasons=published.reasons,
+        published=published,
+        spellings=classes.choices,
+        ids=ids if count == len(new) else list(compress(listed(ids), new.tolist())),
     )

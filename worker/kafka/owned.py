@@ -82,7 +82,7 @@ class Owned:
         if not (output := partition.step(wall_ms, min(limit, self._step_records), UNSAVED_TICKS_MS)):
             return routed
         writes.state += self.journal.append(output.segment)
-        writes.add_predictions(partition.config, output.predictions)
+        writes.predictions += [output.predictions] if len(output.predictions.offsets) else []
         writes.dead_letters += output.dead_letters
         writes.notices += output.notices
         spent_s = time.monotonic() - started

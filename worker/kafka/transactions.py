@@ -5,16 +5,15 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any
 
 import msgspec
 import structlog
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
-from learners.compiled import Array
 from schemas.config import Config
-from schemas.outputs import DeadLetter, Notice, Prediction, Report
+from schemas.outputs import DeadLetter, Notice, Report
 from schemas.registry.writing import prediction_encoder, prediction_prefix
 from worker.engine.predictions import Predictions
 from worker.kafka.clients import Clients, stop_if_refused
@@ -33,29 +32,19 @@ class Writes:
 
     partition: int
     state: list[StateRecord] = field(default_factory=list)
-    predictions: list[bytes] = field(default_factory=list)
-    keys: list[bytes | None] = field(default_factory=list)
-    partitions: list[Array] = field(default_factory=list)
-    """Where the predictions' events came from."""
+    predictions: list[Predictions] = field(default_factory=list)
     bundles: list[tuple[int, bytes]] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     offsets: list[TopicPartition] = field(default_factory=list)
 
-    def add_predictions(self, config: Config, made: Predictions) -> None:
-        encode = prediction_encoder(config)
-        columns = (made.ids, made.labels, made.scores, made.models, made.learned, made.deviations, made.reasons)
-        self.predictions += map(encode, map(Prediction, *columns))
-        self.keys += made.keys.to_pylist()
-        self.partitions.append(made.partitions)
-
 
 class Transactions:
     def __init__(self, config: Config, clients: Clients, partition_counts: dict[str, int]) -> None:
         self._config, self._clients, self._counts = config, clients, partition_counts
         self._producer = clients.transactional_producer()
-        self._prefix = prediction_prefix(config)
+        self._prefix, self._encode = prediction_prefix(config), prediction_encoder(config)
         self._ready = False
 
     def prepare(self) -> bool:
@@ -115,11 +104,12 @@ class Transactions:
             producer.produce(config.state_topic, value, key, share.partition)
         for target, bundle in share.bundles:
             producer.produce(config.rekeyed_topic, bundle, None, target)
-        topic = config.predictions_topic
-        numbers = chain.from_iterable((each % self._counts[topic]).tolist() for each in share.partitions)
-        values = map(prefix.__add__, share.predictions) if (prefix := self._prefix.result()) else share.predictions
-        # Faster than produce_batch, and it raises where that would drop a record.
-        deque(map(producer.produce, repeat(topic), values, share.keys, numbers), 0)
+        topic, prefix = config.predictions_topic, self._prefix.result()
+        for made in share.predictions:
+            values, numbers = map(self._encode, made.records()), (made.partitions % self._counts[topic]).tolist()
+            values = map(prefix.__add__, values) if prefix else values
+            # Faster than produce_batch, and it raises where that would drop a record.
+            deque(map(producer.produce, repeat(topic), values, made.keys.to_pylist(), numbers), 0)
         for letter in share.dead_letters:
             headers: dict[str, Any] = {name: str(getattr(letter, name)) for name in _DEAD_LETTER_HEADERS}
             fits = len(letter.key or b"") + len(letter.value or b"") <= DEAD_LETTER_BYTES

@@ -84,10 +84,11 @@ class Driver:
         if output:
             self._commit(self.journal.append(output.segment))
             made = output.predictions
-            self.predictions += map(Prediction, made.keys.to_pylist(), made.ids, made.labels, made.scores, made.learned)
+            for key, each in zip(made.keys.to_pylist(), made.records(), strict=True):
+                self.predictions.append(Prediction(key, each.id, each.prediction, each.score, each.learned))
             self.dead_letters += [Letter(*map(each.__getattribute__, Letter._fields)) for each in output.dead_letters]
-            self.publishers += made.models
-            self.explanations += made.reasons
+            self.publishers += made.published.models
+            self.explanations += made.published.reasons
             self.notices += output.notices
             self.steps += 1
         return output

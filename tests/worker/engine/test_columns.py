@@ -94,6 +94,21 @@ def test_select_ignore_and_categorical_cover_all_below_a_name(packed, select, ig
     assert_flattened_alike(packed, select=select, ignore=ignore, categorical=categorical)
 
 
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.dictionaries(st.sampled_from(NAMES[:3]), st.sampled_from([1, 2.5, "t", None, {"a": 1}])), min_size=1)
+)
+def test_records_that_share_names_are_flattened_as_each_alone_would_be(values):
+    assert_flattened_alike(list(map(msgpack.packb, values)))
+
+
+def test_a_bad_record_leaves_no_guess_at_a_column_behind():
+    packed = map(msgpack.packb, [{"a": 1, "n" * 300: 1}, {"a": "text"}, {"a": 2}])
+    columns, faults = Columns(Features()), {}
+    assert columns.flatten(*end_to_end(list(packed)), faults).items["column"].tolist() == [0, 1]
+    assert (list(faults), columns.names()) == ([0], [(b"a", True), (b"a", False)])
+
+
 def test_a_code_is_one_category_however_it_is_written():
     codes = [7, 7.0, "7", 7.5, -7.5, 8]
     packed = [msgpack.packb({"code": code}) for code in codes]

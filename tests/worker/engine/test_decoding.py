@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from schemas.config import RECORD_KEY, Features, Labels
 from worker.engine.blobs import blobs
-from worker.engine.decoding import EventDecoder, LabelDecoder
+from worker.engine.decoding import EventDecoder, LabelDecoder, listed
 
 
 def decode(decoder, *records):
@@ -91,4 +91,4 @@ def test_ids_are_read_alike_whether_or_not_all_of_a_batch_are_strings(texts, fro
     alone = decoder(blobs(texts), blobs(values))
     mixed = decoder(blobs([*texts, None]), blobs([*values, b"\x80"]))
     assert alone.faults.keys() == mixed.faults.keys() - {len(texts)}
-    assert (alone.ids, alone.id_texts.to_pylist()) == (mixed.ids[:-1], mixed.id_texts.to_pylist()[:-1])
+    assert (listed(alone.ids), alone.id_texts.to_pylist()) == (mixed.ids[:-1], mixed.id_texts.to_pylist()[:-1])

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from schemas.errors import PrequentError
+from schemas.registry.writing import prediction_encoder
 from tests.worker.engine.driver import Driver, configure
-from worker.kafka.transactions import Writes
 
 PROBES = [
     {"noise": 0.3, "amount": 2.0, "tags": ["red", "old"]},
@@ -68,10 +68,10 @@ def test_a_score_that_ignores_the_features_has_no_reasons():
 
 @pytest.mark.parametrize("reasons", [0, 1])
 def test_a_published_prediction_has_reasons_only_if_asked(reasons):
-    driver, writes = trained("linear", "binary", reasons).event("new", 700, **PROBES[0]), Writes(0)
+    driver = trained("linear", "binary", reasons).event("new", 700, **PROBES[0])
     driver.read(0)
-    writes.add_predictions(driver.config, driver.step().predictions)
-    assert list(json.loads(writes.predictions[0]).get("reasons", ["absent"])) == ["amount" if reasons else "absent"]
+    [record] = map(prediction_encoder(driver.config), driver.step().predictions.records())
+    assert list(json.loads(record).get("reasons", ["absent"])) == ["amount" if reasons else "absent"]
 
 
 @pytest.mark.parametrize("settings", [{"optimizer": "newton"}, {"interactions": [["a", "b"]]}, {"learner": "rls"}])

@@ -54,7 +54,7 @@ def test_scattered_sources_read_at_any_pace_give_what_aligned_topics_give(seed, 
         for target, bundle in router.step(WALL_MS, rng.choice([3, 1000]), SOURCES[0], TARGETS).bundles:
             offer(partitions[target].merger.inputs[0], [bundle], [0])
         if output := rng.choice(partitions).step(WALL_MS, rng.choice([2, 1000])):
-            scores |= zip(output.predictions.ids, output.predictions.scores, strict=True)
+            scores |= {each.id: each.score for each in output.predictions.records()}
             assert set(output.predictions.keys.to_pylist()) <= {b"customer"}
 
     expected = {}
