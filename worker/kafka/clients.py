@@ -166,7 +166,7 @@ class Clients:
 
     def transactional_producer(self) -> Producer:
         """Every one of a process has the same id, so initialising it ends the transaction of the one before."""
-        defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": TRANSACTION_TIMEOUT_MS}
+        defaults = _PRODUCER_DEFAULTS | {"transaction.timeout.ms": TRANSACTION_TIMEOUT_MS, "linger.ms": 100}
         return self._create(Producer, defaults, _PRODUCER_FIXED | {"transactional.id": self._transactional_id})
 
     def log(self, level: int, _template: str, facility: str, client: str, message: str) -> None:
