@@ -1,10 +1,11 @@
 import os
 import signal
+import sys
 
 import msgpack
 from confluent_kafka import Producer
 
-from tests.broker.deployment import an_hour_ago
+from tests.broker.deployment import HOUR_MS, an_hour_ago
 from tests.tables import drifting_rows
 
 ROWS = drifting_rows(30_000)
@@ -30,6 +31,21 @@ def test_a_killed_worker_resumes_exactly_with_no_local_files(deploy, tmp_path):
         assert not list(home.iterdir())
     assert job.run_until(labelled=len(ROWS)) == expected
     assert [scores(job, model) for model in TWO_MODELS] == [scores(calm, model) for model in TWO_MODELS]
+
+
+def test_inputs_that_are_paused_at_every_turn_give_the_same_predictions(deploy):
+    """The first events lie so far apart that each one's timestamp is believed only beside the next."""
+    calm, start = deploy(partitions=2), an_hour_ago() - 100 * HOUR_MS
+    stamps = [start + min(at, 20) * HOUR_MS + at for at in range(3000)]
+    calm.send(calm.events_topic, [(at, {"id": at, "features": [at % 7]}, stamp) for at, stamp in enumerate(stamps)])
+    calm.send(calm.labels_topic, [(at, {"id": at, "label": at % 7 > 2}, stamp + 9) for at, stamp in enumerate(stamps)])
+    expected = calm.run_until(labelled=3000)
+
+    job = deploy(batch_records=50, **calm.inputs)
+    code = "from worker.kafka import reader; reader.BACKLOG_BYTES = 1; import worker.__main__"
+    job.start([sys.executable, "-c", code])
+    job.wait_for(labelled=3000)
+    assert job.predictions() == expected
 
 
 def test_sigterm_commits_reports_and_leaves_the_group(deploy):

@@ -21,7 +21,7 @@ from tests.worker.engine.driver import configure
 from worker.cli import main
 from worker.engine.merge import Merger
 from worker.engine.partition import Partition
-from worker.kafka import owned, restore
+from worker.kafka import owned, reader, restore
 from worker.kafka.clients import Clients
 from worker.kafka.reader import Reader
 from worker.kafka.transactions import Transactions
@@ -74,6 +74,7 @@ def run(config_path, log_path, disk, pipe, throttled, seed, flaw):
     threading.Thread(target=_end_with_the_test, daemon=True).start()
     rng = random.Random(seed)
     owned.REPLAY_LIMIT_S = rng.choice([0.05, 0.2, 2.0])
+    reader.BACKLOG_BYTES = rng.choice([200_000, reader.BACKLOG_BYTES])
     wire = Tripwire(pipe, rng)
     _trip_transactions(wire)
     _trip_restores(wire)

@@ -18,7 +18,7 @@ from worker.engine.rekeying import bundled_values
 class _Held:
     records: Records
     outstanding: list[tuple[Catalog, set[bytes]]]
-    read_to: int = 0
+    read_to: int
 
 
 class Gate:
@@ -33,13 +33,19 @@ class Gate:
         self.held = 0
         """How many records wait."""
 
+    @property
+    def read_to(self) -> int:
+        """The offset at which reading goes on."""
+        return (self._waiting[-1] if self._waiting else self._backlog).read_to
+
     def add(self, records: Records) -> None:
         if not self._catalogs:
             self._backlog.add(records)
             return
         values = bundled_values(records.values) if self._bundled else (records.values, records.values)
         needed = [(catalog, beginnings(values[side], PREFIX_BYTES)) for side, catalog in self._catalogs.items()]
-        self._waiting.append(_Held(records, [(catalog, catalog.outstanding(prefixes)) for catalog, prefixes in needed]))
+        outstanding = [(catalog, catalog.outstanding(prefixes)) for catalog, prefixes in needed]
+        self._waiting.append(_Held(records, outstanding, int(records.offsets[-1]) + 1))
         self.held += len(records.values)
 
     def reach(self, offset: int) -> None:

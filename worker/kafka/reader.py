@@ -27,7 +27,7 @@ from worker.kafka.offsets import EndProbe
 PROBE_EVERY_S = 0.5
 FRESH_S = 3.0
 """An input counts as drained for this long after the request that showed where it ends."""
-BACKLOG_BYTES = 64 * 1024 * 1024
+BACKLOG_BYTES = 32 * 1024 * 1024
 """Shared by all inputs. Past it, those with more than their share are paused, which discards what they had fetched."""
 READ_RECORDS = 1000
 """Few enough to stay in the processor's cache on their way through Python."""
@@ -51,6 +51,11 @@ class Input:
     paused: bool = False
     lost: bool = False
     """Whether the broker no longer has the offset that is next."""
+
+    @property
+    def size_bytes(self) -> float:
+        """One record counts for nothing, since the merge may need the next in order to judge its timestamp."""
+        return max(len(self.backlog) + self.gate.held - 1, 0) * self.record_bytes
 
 
 @dataclass
@@ -94,19 +99,19 @@ class Reader:
 
     def release(self, place: Place) -> None:
         self._watched.pop(place, None)
-        if (sink := self._sinks.pop(place, None)) is not None:
-            if isinstance(sink, Input) and sink.paused:
-                self._consumer.resume([TopicPartition(*place)])  # A pause would outlast the assignment.
+        if (sink := self._sinks.pop(place, None)) is not None and not (isinstance(sink, Input) and sink.paused):
             self._consumer.incremental_unassign([TopicPartition(*place)])
 
     def poll(self, limit: int, wait_s: float) -> None:
         """Take in what has arrived, waiting only if nothing has."""
+        inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
+        self._bound_backlogs(inputs)  # Before reading, so that what is being worked off does not count.
         for done in range(0, limit, READ_RECORDS):
             wanted = min(limit - done, READ_RECORDS)
             self.behind = self._read(wanted, 0 if done else wait_s) >= wanted
             if not self.behind:
                 break
-        self._update_inputs()
+        self._update_inputs(inputs)
 
     def close(self) -> None:
         self._consumer.close()
@@ -158,8 +163,7 @@ class Reader:
         elif sink:
             sink.lost = True
 
-    def _update_inputs(self) -> None:
-        inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
+    def _update_inputs(self, inputs: dict[Place, Input]) -> None:
         self._admin.poll(0)
         self._probe_ends(inputs)
         now = time.monotonic()
@@ -168,16 +172,17 @@ class Reader:
             hidden = sink.backlog.read_to < sink.written_end and now - sink.written_at > self._hidden_s
             at_end = sink.backlog.read_to >= sink.end and not sink.gate.held
             sink.backlog.drained = at_end and now - sink.probed_at < FRESH_S and not hidden
-        self._bound_backlogs(inputs)
 
     def _bound_backlogs(self, inputs: dict[Place, Input]) -> None:
-        sizes = {place: (len(sink.backlog) + sink.gate.held) * sink.record_bytes for place, sink in inputs.items()}
+        sizes = {place: sink.size_bytes for place, sink in inputs.items()}
         full, share = sum(sizes.values()) > BACKLOG_BYTES, BACKLOG_BYTES / max(len(inputs), 1)
         resumed = [place for place, sink in inputs.items() if sink.paused and sizes[place] < share / 2]
         paused = [place for place, sink in inputs.items() if full and not sink.paused and sizes[place] > share]
-        for switch, places in ((self._consumer.resume, resumed), (self._consumer.pause, paused)):
-            if places:
-                switch([TopicPartition(*place) for place in places])
+        # Not `pause` and `resume`: once all were paused, librdkafka takes up to a second to notice a resume.
+        if paused:
+            self._consumer.incremental_unassign([TopicPartition(*place) for place in paused])
+        if resumed:
+            self._consumer.incremental_assign([TopicPartition(*each, inputs[each].gate.read_to) for each in resumed])
         for place in resumed + paused:
             inputs[place].paused = not inputs[place].paused
 
