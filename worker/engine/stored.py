@@ -46,7 +46,7 @@ class Segment(Struct):
     """Those of `Rows`, but for the empty ones."""
     steps: Any
     checkpoint: Checkpoint | None
-    """None in a segment that was merged from several, which only happens behind a snapshot."""
+    """None in a stored segment that was merged from several, which only happens behind a snapshot."""
 
 
 class Origin(Struct, frozen=True):

@@ -117,8 +117,8 @@ def put_row(rows: Ragged, index: int, items: Array) -> None:
 
 
 def end_to_end(arrays: Sequence[Array]) -> Array:
-    """`np.concatenate` would work out a common layout for every pair of records, which is slow."""
-    return np.frombuffer(bytearray().join([array.tobytes() for array in arrays]), arrays[0].dtype)
+    """As bytes, since numpy would work out a common layout for every pair of records."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 def joined(parts: Sequence[Packed]) -> Packed:

@@ -26,7 +26,7 @@ def pack(value: object) -> bytes:
     return _encode(value)
 
 
-def unpack(data: bytes, kind: type[_Stored]) -> _Stored:
+def unpack(data: bytes | memoryview, kind: type[_Stored]) -> _Stored:
     try:
         return msgspec.convert(msgpack.unpackb(data, ext_hook=_as_array, strict_map_key=False), kind)
     except (ValueError, TypeError, RecursionError, msgspec.DecodeError, msgpack.UnpackException) as error:
@@ -47,8 +47,10 @@ def to_chunks(name: str, data: bytes) -> list[tuple[bytes, bytes]]:
     return records
 
 
-def from_chunks(name: str, records: Mapping[bytes, bytes]) -> bytes:
+def from_chunks(name: str, records: Mapping[bytes, bytes]) -> bytes | memoryview:
     count, first = _open_chunk(chunk_key(name, 0), records)
+    if count == 1:
+        return first
     return b"".join([first, *(_open_chunk(chunk_key(name, index), records)[1] for index in range(1, count))])
 
 
@@ -60,12 +62,12 @@ def _open_chunk(key: bytes, records: Mapping[bytes, bytes]) -> tuple[int, memory
     if key not in records:
         raise DamagedStateError(f"the record {key.decode()} is missing")
     try:
-        version, *_ = msgspec.msgpack.decode(records[key], type=list[msgspec.Raw])
+        version, *_ = _open_list(records[key])
         if (found := msgspec.msgpack.decode(version, type=int)) > FORMAT_VERSION:
             raise PrequentError(
                 f"The state has format version {found}; this release reads up to {FORMAT_VERSION}. Upgrade prequent."
             )
-        _, count, checksum, part = msgspec.msgpack.decode(records[key], type=tuple[int, int, int, memoryview])
+        _, count, checksum, part = _open_parts(records[key])
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise DamagedStateError(f"the record {key.decode()} cannot be decoded") from error
     if found != FORMAT_VERSION or checksum != _checksum(key, count, part):
@@ -105,6 +107,8 @@ def _dtype_of(packed_layout: bytes) -> np.dtype:
     return np.dtype(layout if isinstance(layout, str) else list(layout))
 
 
+_open_list = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_open_parts = msgspec.msgpack.Decoder(tuple[int, int, int, memoryview]).decode
 _open_array = msgspec.msgpack.Decoder(tuple[msgspec.Raw, tuple[int, ...], bytearray]).decode
 _encode = msgspec.msgpack.Encoder(enc_hook=_as_plain).encode
 """msgpack's own packer would copy each array three times more."""

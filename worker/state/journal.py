@@ -4,21 +4,21 @@ Commits are numbered. Each writes a segment, or a snapshot with a manifest of th
 """
 
 import uuid
-from collections.abc import Sequence
 from itertools import groupby
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from worker.engine.partition import Partition
 from worker.engine.stored import Segment, Snapshot
-from worker.engine.tape import end_to_end
-from worker.state.codec import chunk_count, chunk_key, pack, to_chunks, unpack
+from worker.state.codec import CHUNK_BYTES, chunk_count, chunk_key, pack, to_chunks, unpack
+from worker.state.merging import merged
 
 SMALL_SEGMENT_BYTES = 64 * 1024
 MOST_SMALL_BYTES = 4 * 1024 * 1024
 """Small segments stay in memory until a snapshot merges them. This many bring that snapshot forward."""
+MOST_TAIL_BYTES = 32 * 1024 * 1024
+"""A restore holds the segments after the snapshot in memory. So many bring the next forward, unless it is large."""
 
 StateRecord = tuple[bytes, bytes | None]
 """A key and a value, or None for a tombstone."""
@@ -53,26 +53,29 @@ class Journal:
         """An offset that the topic is known to have reached."""
         self._manifest = root.manifest.copy() if root else []
         self._small: dict[str, Segment] = {}
-        self._small_bytes = 0
+        self._small_bytes = self._tail_bytes = 0
 
     @property
     def crowding(self) -> float:
-        """From 1 on, the small segments are due to be merged."""
-        return self._small_bytes / MOST_SMALL_BYTES
+        """From 1 on, the segments since the last snapshot call for another."""
+        most_tail_bytes = max(MOST_TAIL_BYTES, 4 * CHUNK_BYTES * (self.root.chunks if self.root else 0))
+        return max(self._small_bytes / MOST_SMALL_BYTES, self._tail_bytes / most_tail_bytes)
 
     def append(self, segment: Segment) -> list[StateRecord]:
         data = pack(segment)
-        return list(to_chunks(self.note(segment, data), data))
+        # A small one is copied now: decoding them all at the snapshot would hold up predictions.
+        name = self.note(unpack(data, Segment) if len(data) < SMALL_SEGMENT_BYTES else segment, len(data))
+        return list(to_chunks(name, data))
 
-    def note(self, segment: Segment, data: bytes) -> str:
-        """List the next commit's segment, and return its name."""
+    def note(self, segment: Segment, size: int) -> str:
+        """List the next commit's segment, and return its name. A small one is kept."""
         self.commit += 1
         name, last_row = f"segment/{self.commit}", int(segment.steps["row"].max(initial=-1))
-        self._manifest.append(Listed(name, chunk_count(len(data)), self.commit, self.end_offset, last_row))
-        if len(data) < SMALL_SEGMENT_BYTES:
-            # A copy, made now: decoding them all at the snapshot would hold up predictions.
-            self._small[name] = replace(unpack(data, Segment), checkpoint=None)
-            self._small_bytes += len(data)
+        self._manifest.append(Listed(name, chunk_count(size), self.commit, self.end_offset, last_row))
+        self._tail_bytes += size
+        if size < SMALL_SEGMENT_BYTES:
+            self._small[name] = replace(segment, checkpoint=None)
+            self._small_bytes += size
         return name
 
     def snapshot(self, partition: Partition) -> list[StateRecord]:
@@ -87,24 +90,15 @@ class Journal:
             run = list(group)
             if small and len(run) > 1:
                 name, last_row = f"merged/{self.commit}.{len(self._manifest)}", max(listed.last_row for listed in run)
-                data = pack(_merge([self._small[listed.name] for listed in run]))
+                data = pack(merged([self._small[listed.name] for listed in run]))
                 records += to_chunks(name, data)
                 useless += run
                 run = [Listed(name, chunk_count(len(data)), run[-1].commit, self.end_offset, last_row)]
             self._manifest += run
-        self._small, self._small_bytes = {}, 0
+        self._small, self._small_bytes, self._tail_bytes = {}, 0, 0
 
         name, data = f"snapshot/{self.commit}", pack(Root(self.history, partition.snapshot(), self._manifest))
         useless += [self.root] if self.root else []
         self.root = Listed(name, chunk_count(len(data)), self.commit, self.end_offset)
         tombstones = [(chunk_key(listed.name, index), None) for listed in useless for index in range(listed.chunks)]
         return [*records, *to_chunks(name, data), *tombstones]
-
-
-def _merge(segments: Sequence[Segment]) -> Segment:
-    parts = {}
-    for name in dict.fromkeys(name for segment in segments for name in segment.parts):
-        lengths = [each.parts[name][0] if name in each.parts else np.zeros(each.rows, np.uint32) for each in segments]
-        parts[name] = end_to_end(lengths), end_to_end([each.parts[name][1] for each in segments if name in each.parts])
-    rows, steps = sum(segment.rows for segment in segments), end_to_end([segment.steps for segment in segments])
-    return Segment(segments[0].first_row, rows, parts, steps, checkpoint=None)

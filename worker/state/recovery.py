@@ -15,6 +15,7 @@ from worker.engine.stored import Segment
 from worker.state.codec import DamagedStateError, chunk_count, chunk_key, from_chunks, unpack
 from worker.state.disk import SqliteDisk, Stamp
 from worker.state.journal import Journal, Listed, Root
+from worker.state.merging import Loader
 
 MOST_EARLY_BYTES = 2**30
 """Segments that come before their turn wait in memory. So many mean that the one in turn is missing."""
@@ -94,14 +95,16 @@ class Recovery:
             yield BUSY
         lacking = [listed for listed in root.manifest if listed.last_row >= stamp.end or listed.commit > stamp.commit]
         self.segments_read = len(lacking)
-        yield from self._load_listed(partition, lacking, stamp)
+        loader = Loader(partition)
+        yield from self._load_listed(loader, lacking, stamp)
         yield ENOUGH
         for commit in range(self._snapshot + 1, self._last_commit + 1):
             segment = unpack(data := from_chunks(f"segment/{commit}", tail), Segment)
             journal.end_offset = self._offsets[commit]
-            journal.note(segment, data)
-            _load(partition, segment, stamp.end if commit <= stamp.commit else 0)
+            journal.note(segment, len(data))
+            loader.add(segment, len(data), stamp.end if commit <= stamp.commit else 0)
             yield BUSY
+        loader.flush()
         if partition.rows.end != partition.join["end"]:
             raise DamagedStateError("rows are missing")
         return partition, journal
@@ -118,7 +121,7 @@ class Recovery:
         self._disk.wipe()
         return Stamp(history, 0, 0, 0)
 
-    def _load_listed(self, partition: Partition, lacking: list[Listed], stamp: Stamp) -> Generator[Need, None, None]:
+    def _load_listed(self, loader: Loader, lacking: list[Listed], stamp: Stamp) -> Generator[Need, None, None]:
         keys = {listed: [chunk_key(listed.name, index) for index in range(listed.chunks)] for listed in lacking}
         self._wanted = {key for chunks in keys.values() for key in chunks}
         if lacking:
@@ -129,14 +132,9 @@ class Recovery:
                 self.at_end or self._waiting_bytes > MOST_EARLY_BYTES or all(map(self._records.get, keys[listed]))
             ):
                 yield MORE
-            segment = unpack(from_chunks(listed.name, self._records), Segment)
+            segment = unpack(data := from_chunks(listed.name, self._records), Segment)
             self._waiting_bytes -= sum(len(self._records.pop(key, b"")) for key in keys[listed])
             segment.checkpoint = None  # The snapshot is later, and has learned these steps already.
-            _load(partition, segment, stamp.end if listed.commit <= stamp.commit else 0)
+            loader.add(segment, len(data), stamp.end if listed.commit <= stamp.commit else 0)
             yield BUSY
-
-
-def _load(partition: Partition, segment: Segment, settled_before: int) -> None:
-    if segment.first_row > partition.rows.end:
-        raise DamagedStateError("rows are missing")
-    partition.load(segment, settled_before)
+        loader.flush()
