@@ -57,6 +57,10 @@ class Child:
     def cpu_s(self) -> float:
         return float(sum(sum(each.cpu_times()[:4]) for each in self._family()))
 
+    def device_bytes(self) -> int:
+        """Read so far, and not from the operating system's cache."""
+        return int(self._process.io_counters().read_bytes)
+
     def until(self, condition: Callable[[], object], patience_s: float = math.inf) -> Cost:
         start_cpu, started, peak = self.cpu_s(), time.monotonic(), 0
         while True:

@@ -82,13 +82,14 @@ def waiting(job: Job, rows: int, labels: int, in_memory: bool) -> None:
         # Frozen, so that writing takes none of its time; for less than a session, so that it keeps its partitions.
         child.popen.send_signal(signal.SIGSTOP)
         writer.write(labels, olds)
+        read_before = child.device_bytes()
         child.popen.send_signal(signal.SIGCONT)
         cost = child.until(lambda: job.committed() == writer.records)
         child.until(lambda: reported("predicted") == writer.events and not reported("lag"))
         print(
-            f"  new events, each with a label for a random old row{'' if cached else ', read from the device'}: "
+            f"  new events, each with a label for a random old row{'' if cached else ', out of the cache'}: "
             f"{labels / cost.cpu_s:,.0f} a CPU-second, {labels / cost.wall_s:,.0f} a second; "
-            f"peak {cost.peak_megabytes:,.0f} MB"
+            f"peak {cost.peak_megabytes:,.0f} MB; {(child.device_bytes() - read_before) / 1e6:,.0f} MB from the device"
         )
     print(f"  {reported('matched'):,} of {writer.records - writer.events:,} labels joined", flush=True)
 
@@ -96,9 +97,11 @@ def waiting(job: Job, rows: int, labels: int, in_memory: bool) -> None:
 def _prepare_cache(job: Job, cached: bool) -> None:
     """Put the worker's files into the operating system's cache, or out of it: the broker's compete for it here."""
     os.sync()
-    for path in job.directory.glob("disk/*/*"):
+    # A page that was read only once may be dropped again within seconds.
+    for path in list(job.directory.glob("disk/*/*")) * 3:
         with path.open("rb", buffering=0) as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            if not cached:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             while cached and file.read(1 << 20):
                 pass
 
