@@ -1,6 +1,7 @@
 """Avro."""
 
 import json
+import struct
 import uuid
 from collections.abc import Callable
 from functools import partial
@@ -15,11 +16,11 @@ from fastavro.read import LOGICAL_READERS
 from schemas.errors import BadRecordError
 from schemas.formats import pack
 from schemas.outputs import Prediction
-from schemas.registry.codec import PREFIX_BYTES, Codec, ToMsgpack, Writer, decimal_number, within_64_bits
+from schemas.registry.avro_plan import plan_of
+from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer, decimal_number, within_64_bits
 from schemas.registry.shapes import Shape
 
 _SCALARS = {bool: "boolean", int: "long", float: "double", str: "string"}
-_BRANCHES = _SCALARS | {type(None): "null", bytes: "bytes", list: "array", dict: "map"}
 _ID_PART = ["string", "long", "double", "bytes"]
 _PREDICTION = {
     "type": "record",
@@ -47,7 +48,7 @@ _READINGS: dict[str, Callable[[Any, Any, Any], Any]] = {
 LOGICAL_READERS.update(_READINGS)
 
 
-def _reader(text: str, references: dict[str, str]) -> ToMsgpack:
+def _reader(text: str, references: dict[str, str]) -> Reader:
     named: dict[str, Any] = {}
     for each in references.values():
         fastavro.parse_schema(json.loads(each, object_hook=_with_our_readings), named, _ignore_default_error=True)
@@ -70,7 +71,7 @@ def _reader(text: str, references: dict[str, str]) -> ToMsgpack:
             raise BadRecordError("undecodable", "it is longer than its schema says")
         return pack(value)
 
-    return to_msgpack
+    return Reader(to_msgpack, plan_of(schema["fields"][0]["type"], named))
 
 
 def _with_our_readings(schema: dict[str, Any]) -> dict[str, Any]:
@@ -134,22 +135,52 @@ def _encode(schema: Any, value: Any) -> bytes:
 
 
 def _encode_prediction(made: Prediction) -> bytes:
-    record = {
-        "id": _branch(within_64_bits(made.id)),
-        "prediction": _branch(within_64_bits(made.prediction)),
-        "score": _branch(made.score),
-        "model": made.model,
-        "learned": made.learned,
-        "std": _branch(made.std),
-        "reasons": _branch(made.reasons),
-    }
-    return _encode(_PARSED_PREDICTION, record)
+    """Written out, since fastavro would take longer over it than the worker over all the rest of an event."""
+    return b"".join(
+        (
+            _in_union(_ID_BRANCHES, made.id),
+            _in_union(_LABEL_BRANCHES, made.prediction),
+            b"\0" if made.score is None else _present_double(2, made.score),
+            _text(made.model),
+            _long(made.learned),
+            b"\0" if made.std is None else _present_double(2, made.std),
+            b"\0" if made.reasons is None else b"\2" + _block([_text(n) + _double(x) for n, x in made.reasons.items()]),
+        )
+    )
 
 
-def _branch(value: Any) -> tuple[str, Any]:
-    """Spares fastavro trying each of a union's types."""
-    return _BRANCHES[type(value)], value
+def _in_union(branches: dict[type, bytes], value: Any) -> bytes:
+    value = value if type(value) is str else within_64_bits(value)
+    return branches[type(value)] + _ENCODERS[type(value)](value)
 
 
-_PARSED_PREDICTION = fastavro.parse_schema(_PREDICTION)
+def _long(number: int) -> bytes:
+    rest, data = number << 1 ^ number >> 63, b""
+    while rest > 127:
+        rest, data = rest >> 7, data + _BYTES[rest & 127 | 128]
+    return data + _BYTES[rest]
+
+
+def _text(text: str | bytes) -> bytes:
+    data = text.encode() if isinstance(text, str) else text
+    return _long(len(data)) + data
+
+
+def _block(items: list[bytes]) -> bytes:
+    return _long(len(items)) + b"".join(items) + b"\0" * bool(items)
+
+
+_BYTES = [bytes([byte]) for byte in range(256)]
+_double, _present_double = struct.Struct("<d").pack, struct.Struct("<Bd").pack
+_ID_BRANCHES = {kind: _long(at) for at, kind in enumerate((str, int, float, bytes, list))}
+_LABEL_BRANCHES = {kind: _long(at) for at, kind in enumerate((type(None), *_SCALARS))}
+_ENCODERS: dict[type, Callable[[Any], bytes]] = {
+    type(None): lambda _: b"",
+    bool: _BYTES.__getitem__,
+    int: _long,
+    float: _double,
+    str: _text,
+    bytes: _text,
+    list: lambda parts: _block([_in_union(_ID_BRANCHES, part) for part in parts]),
+}
 CODEC = Codec("AVRO", _reader, _writer, json.dumps(_PREDICTION), _encode_prediction)

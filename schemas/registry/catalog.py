@@ -4,12 +4,11 @@ import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass
 from queue import SimpleQueue
 
 from schemas.errors import BadRecordError, PrequentError
 from schemas.formats import REGISTRY_FORMATS, FormatName, RegistryFormatName
-from schemas.registry.codec import PREFIX_BYTES, ToMsgpack, codec_of, prefix_of
+from schemas.registry.codec import PREFIX_BYTES, Reader, codec_of, prefix_of
 from schemas.settings import Table, flatten
 
 CONFIRM_S = 1.0
@@ -30,7 +29,8 @@ class Catalog:
         from schemas.registry.client import Client
 
         self._client, self._lock = Client(properties), threading.Lock()
-        self._readers: dict[bytes, ToMsgpack] = {}
+        self._readers: dict[bytes, Reader | str] = {}
+        """Or why the schema cannot be used."""
         self._highest_id = 0
         self._missed: OrderedDict[bytes, tuple[float, float]] = OrderedDict()
         """When the registry first and last said that it has no such schema."""
@@ -43,14 +43,16 @@ class Catalog:
     def to_msgpack(self, record: bytes) -> bytes:
         """For a record whose schema is no longer `outstanding`."""
         if reader := self._readers.get(record[:PREFIX_BYTES]):
-            return reader(record)
+            if isinstance(reader, str):
+                raise BadRecordError("undecodable", reader)
+            return reader.to_msgpack(record)
         if len(record) < PREFIX_BYTES or record[0]:
             raise BadRecordError("undecodable", "it does not begin with a zero byte and a schema id")
         raise BadRecordError("unknown_schema", f"the registry has no schema {int.from_bytes(record[:PREFIX_BYTES])}")
 
-    def reads(self, prefixes: Iterable[bytes]) -> bool:
-        """Whether each names a schema of this format that can be used."""
-        return all(prefix in self._readers and not isinstance(self._readers[prefix], _Refusal) for prefix in prefixes)
+    def reader_of(self, prefix: bytes) -> Reader | None:
+        reader = self._readers.get(prefix)
+        return None if isinstance(reader, str) else reader
 
     def outstanding(self, records: Iterable[bytes | None]) -> set[bytes]:
         """The prefixes, of records or of prefixes, that the registry has yet to answer for. It is asked for them."""
@@ -106,23 +108,15 @@ class Catalog:
                 if len(self._missed) > MOST_UNKNOWN:
                     self._missed.popitem(last=False)
 
-    def _fetch(self, schema_id: int) -> ToMsgpack | None:
+    def _fetch(self, schema_id: int) -> Reader | str | None:
         if not (found := self._client.fetch(schema_id, self._codec.fetch_as)):
             return None
         if found.schema_type != self._codec.schema_type:
-            return _Refusal(f"its schema {schema_id} is of the type {found.schema_type!r:.40}")
+            return f"its schema {schema_id} is of the type {found.schema_type!r:.40}"
         try:
             return self._codec.reader(found.text, found.references)
         except Exception as error:  # Each library has its own, and for a strange schema any at all.
-            return _Refusal(f"its schema {schema_id} cannot be used: {error!r:.200}")
-
-
-@dataclass
-class _Refusal:
-    detail: str
-
-    def __call__(self, _record: bytes) -> bytes:
-        raise BadRecordError("undecodable", self.detail)
+            return f"its schema {schema_id} cannot be used: {error!r:.200}"
 
 
 _catalogs: dict[tuple[str, str], Catalog] = {}

@@ -12,8 +12,12 @@ from schemas.registry.shapes import Shape
 PREFIX_BYTES = 5
 """A zero, and the schema's id."""
 
-ToMsgpack = Callable[[bytes], bytes]
-"""Takes a whole record, prefix included."""
+
+class Reader(NamedTuple):
+    to_msgpack: Callable[[bytes], bytes]
+    """Takes a whole record, prefix included."""
+    plan: Any = None
+    """What the format's kernel needs to know of the schema."""
 
 
 class Writer(NamedTuple):
@@ -25,7 +29,7 @@ class Writer(NamedTuple):
 class Codec(NamedTuple):
     schema_type: str
     """As the registry calls it."""
-    reader: Callable[[str, dict[str, str]], ToMsgpack]
+    reader: Callable[[str, dict[str, str]], Reader]
     """From a schema and, by name, those that it refers to, of which each comes after its own references."""
     writer: Callable[[Shape], Writer]
     prediction_schema: str

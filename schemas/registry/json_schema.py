@@ -6,7 +6,7 @@ from typing import Any
 from schemas.formats import FORMATS, json_to_msgpack
 from schemas.outputs import Prediction
 from schemas.published import json_schema_of
-from schemas.registry.codec import PREFIX_BYTES, Codec, Writer
+from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer
 from schemas.registry.shapes import Shape
 
 _SCALARS = {bool: "boolean", int: "integer", float: "number", str: "string"}
@@ -30,7 +30,7 @@ def _schema(shape: Shape) -> dict[str, Any]:
 
 CODEC = Codec(
     "JSON",
-    reader=lambda _text, _references: _to_msgpack,
+    reader=lambda _text, _references: Reader(_to_msgpack),
     writer=lambda shape: Writer(json.dumps(_schema(shape) | {"title": "Record", "type": "object"}), _encode),
     # A registry counts a new field as compatible only where the object was closed.
     prediction_schema=json.dumps(json_schema_of(Prediction) | {"additionalProperties": False}),

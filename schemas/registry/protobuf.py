@@ -18,7 +18,7 @@ from google.protobuf.message_factory import GetMessageClass
 from schemas.errors import BadRecordError, PrequentError
 from schemas.formats import pack
 from schemas.outputs import Prediction
-from schemas.registry.codec import PREFIX_BYTES, Codec, ToMsgpack, Writer, decimal_number, within_64_bits
+from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer, decimal_number, within_64_bits
 from schemas.registry.shapes import Shape
 
 _Convert = Callable[[Any], Any]
@@ -68,7 +68,7 @@ message_type {
 _VALUE_FIELDS = {str: "text", int: "integer", float: "number", bool: "boolean", bytes: "binary"}
 
 
-def _reader(text: str, references: dict[str, str]) -> ToMsgpack:
+def _reader(text: str, references: dict[str, str]) -> Reader:
     file, converters = _load(text, references), _Converters()
     messages: dict[tuple[int, ...], tuple[_Convert, _Convert]] = {}
 
@@ -89,7 +89,7 @@ def _reader(text: str, references: dict[str, str]) -> ToMsgpack:
             raise BadRecordError("undecodable", f"it does not fit its schema ({type(error).__name__})") from None
         return pack(convert(message))
 
-    return to_msgpack
+    return Reader(to_msgpack)
 
 
 def _load(text: str, references: dict[str, str]) -> Any:

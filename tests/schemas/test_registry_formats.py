@@ -215,5 +215,5 @@ def test_the_schema_made_for_any_rows_carries_them(wire, rows):
     for row in rows:
         shape.add(row)
     schema, encode = codec.writer(shape)
-    read = codec.reader(schema, {})
+    read = codec.reader(schema, {}).to_msgpack
     assert without_nulls([msgpack.unpackb(read(prefix_of(1) + encode(row))) for row in rows]) == without_nulls(rows)

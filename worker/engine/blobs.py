@@ -58,9 +58,20 @@ def sizes_of(column: Blobs) -> Array:
 
 def beginnings(column: Blobs, size: int) -> set[bytes]:
     """The different ways in which those of at least `size` bytes begin."""
-    bounds, data = as_rows(column)
-    starts = bounds[:-1][sizes_of(column) >= size] - bounds[0]
-    return set(data[starts[:, None] + np.arange(size)].view(f"V{size}").ravel().tolist())
+    return set(_heads(column, size)[1].tolist())
+
+
+def begin_with(column: Blobs, prefix: bytes) -> Array:
+    found, heads = _heads(column, len(prefix))
+    found[found] = heads == np.void(prefix)
+    return found
+
+
+def _heads(column: Blobs, size: int) -> tuple[Array, Array]:
+    """Which have at least `size` bytes, and those bytes."""
+    (bounds, data), long_enough = as_rows(column), sizes_of(column) >= size
+    starts = bounds[:-1][long_enough] - bounds[0]
+    return long_enough, data[starts[:, None] + np.arange(size)].view(f"V{size}").ravel()
 
 
 _NONE = blobs([])

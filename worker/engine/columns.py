@@ -21,7 +21,7 @@ from worker.engine import packed
 from worker.engine.hashing import SEED, hash_byte, hash_bytes
 from worker.engine.memory import copy_items, same_bytes
 from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
-from worker.engine.tape import Tape
+from worker.engine.tape import end_to_end, scratch
 
 MAX_DEPTH = 32
 MAX_NAME_BYTES = 256
@@ -78,7 +78,6 @@ class Columns:
             for name in names
             for spelling in {name, name.removeprefix(prefix)}
         ]
-        self._room = Tape(ENTRY)
         self._table = _Table(
             slots=np.zeros(_SLOTS, np.int16),
             columns=np.zeros(MAX_COLUMNS, _COLUMN),
@@ -115,15 +114,15 @@ class Columns:
     def flatten(self, data: Array, places: Array, faults: Faults) -> Ragged:
         """A row of entries, in column order, for the msgpack value at each place.
 
-        A bad record's is empty, and adds no column. The rows are valid until the next call.
+        A bad record's is empty, and adds no column.
         """
         verdicts, skipped = np.zeros(len(places), np.int8), np.zeros(len(places), np.bool_)
         skipped[list(faults)] = True
         # An entry takes at least a byte of its record.
-        rows = Ragged(np.zeros(len(places) + 1, np.int64), self._room.with_room(len(data)))
+        rows = Ragged(np.zeros(len(places) + 1, np.int64), scratch(len(data), ENTRY))
         ordered = _flatten(self._table, data, places, skipped, rows, verdicts)
         faults |= {at: _FAULTS[verdicts[at]] for at in np.flatnonzero(verdicts).tolist()}
-        entries = rows.items[: rows.bounds[-1]]
+        entries = end_to_end([rows.items[: rows.bounds[-1]]])
         if not ordered:
             # Sums must not depend on the order in which a producer happens to write its keys.
             owners = np.repeat(np.arange(len(places)) * MAX_COLUMNS, np.diff(rows.bounds))

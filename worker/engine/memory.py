@@ -30,6 +30,11 @@ def _load_big_endian(_context: Any, data: Any, at: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def _swap_bytes(_context: Any, _word: Any) -> Any:
+    return types.uint64(types.uint64), lambda _context, builder, _signature, arguments: builder.bswap(arguments[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def wide_product(_context: Any, _left: Any, _right: Any) -> Any:
     """The high and the low word of the product of two."""
 
@@ -82,6 +87,11 @@ def word_at(data: Array, at: int, size: int) -> int:
     for byte in data[at : at + size]:
         word = word << 8 | np.int64(byte)
     return int(word)
+
+
+@inner
+def little_endian(data: Array, at: int, size: int) -> int:
+    return int(np.int64(_swap_bytes(np.uint64(word_at(data, at, size))) >> np.uint64(64 - 8 * size)))
 
 
 @inner

@@ -7,12 +7,14 @@ from schemas.config import Input
 from schemas.errors import BadRecordError
 from schemas.events import MAX_KEY_BYTES, MAX_VALUE_BYTES, Faults, convert_each
 from schemas.formats import FORMATS
+from schemas.registry.avro_plan import NO_PLAN
 from schemas.registry.catalog import catalog_of
 from schemas.registry.codec import PREFIX_BYTES
 from schemas.settings import Table
-from worker.engine.blobs import Blobs, as_rows, beginnings, blobs, from_rows, sizes_of
+from worker.engine.blobs import Blobs, as_rows, begin_with, blobs, from_rows, sizes_of
 from worker.engine.fields import Fields
-from worker.engine.plain_json import PlainJson
+from worker.engine.transcoding.avro import from_avro
+from worker.engine.transcoding.json import from_json
 
 _EMPTY = BadRecordError("empty", "the record has no value")
 
@@ -30,11 +32,9 @@ class Opener:
     def __init__(self, mapping: Input, registry: Table | None) -> None:
         self._format, self._catalog = mapping.format, catalog_of(mapping.format, registry or {})
         self._to_msgpack = self._catalog.to_msgpack if self._catalog else FORMATS[mapping.format].to_msgpack
-        self._plain_json = PlainJson()
         self._complaint = f"the record is not {'an' if mapping.format == 'avro' else 'a'} {mapping.format} object"
 
     def __call__(self, keys: Blobs, values: Blobs, faults: Faults) -> Fields:
-        """Valid until the next call."""
         faults |= dict.fromkeys(np.flatnonzero(sizes_of(values) == 0).tolist(), _EMPTY) | oversized(keys, values)
         return Fields(self._as_msgpack(values, faults), faults, BadRecordError("undecodable", self._complaint))
 
@@ -58,8 +58,14 @@ class Opener:
 
     def _in_kernel(self, values: Blobs) -> Ragged:
         """An empty row for each record that only the format's library can convert."""
-        if self._format == "json":
-            return self._plain_json(values, 0)
-        if self._format == "json-schema" and self._catalog and self._catalog.reads(beginnings(values, PREFIX_BYTES)):
-            return self._plain_json(values, PREFIX_BYTES)
-        return Ragged(np.zeros(len(values) + 1, np.int64), np.zeros(0, np.uint8))
+        if not self._catalog:
+            return from_json(values, np.ones(len(values), np.bool_), 0)
+        if self._format == "protobuf":
+            return Ragged(np.zeros(len(values) + 1, np.int64), np.zeros(0, np.uint8))
+        # Where schemas mix, the latest record's is likely to be the commonest.
+        prefix = (values[-1].as_py() or b"")[:PREFIX_BYTES] if len(values) else b""
+        reader = self._catalog.reader_of(prefix)
+        chosen = begin_with(values, prefix) if reader else np.zeros(len(values), np.bool_)
+        if self._format == "avro":
+            return from_avro(values, chosen, reader.plan if reader else NO_PLAN)
+        return from_json(values, chosen, PREFIX_BYTES)

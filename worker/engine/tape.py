@@ -1,5 +1,6 @@
 """Arrays that grow at the back and are dropped from the front, at constant cost per item."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,6 +58,19 @@ class Tape:
         buffer = self._buffer if fits else np.empty(needed * 3 // 2, self._buffer.dtype)
         _copy(buffer[start : start + size], self.items)
         self._buffer, self._start, self._stop = buffer, start, start + size
+
+
+class _Scratch(threading.local):
+    def __init__(self) -> None:
+        self.tape = Tape(np.uint8)
+
+
+_scratch = _Scratch()
+
+
+def scratch(count: int, dtype: DTypeLike) -> Array:
+    """Room for the most that a kernel could write, until this thread's next call. New pages would cost more."""
+    return _scratch.tape.with_room(count * np.dtype(dtype).itemsize).view(dtype)
 
 
 def _copy(target: Array, items: Array) -> None:

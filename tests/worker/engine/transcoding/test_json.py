@@ -4,6 +4,7 @@ import json
 import random
 
 import msgpack
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from schemas.config import Labels
 from schemas.formats import json_to_msgpack
 from worker.engine.blobs import blobs, from_rows
 from worker.engine.decoding import LabelDecoder
-from worker.engine.plain_json import PlainJson
+from worker.engine.transcoding.json import from_json
 
 PLAIN_TEXT = st.text(st.characters(min_codepoint=32, exclude_characters='"\\', exclude_categories=["Cs"]), max_size=40)
 PLAIN_SCALARS = st.none() | st.booleans() | st.integers(1 - 2**63, 2**63 - 1) | st.floats(1e-9, 1e9) | PLAIN_TEXT
@@ -30,7 +31,7 @@ def spelled(packed):
 
 def taken(*records):
     """Which were not declined. Those must equal the library's."""
-    rows = from_rows(PlainJson()(blobs(records), 0)).to_pylist()
+    rows = from_rows(from_json(blobs(records), np.ones(len(records), bool), 0)).to_pylist()
     for record, row in zip(records, rows, strict=True):
         assert not row or spelled(row) == spelled(json_to_msgpack(record)), record
     return list(map(bool, rows))
