@@ -54,7 +54,7 @@ def _reader(text: str, references: dict[str, str]) -> Reader:
         fastavro.parse_schema(json.loads(each, object_hook=_with_our_readings), named, _ignore_default_error=True)
     # A record of one field is written as that field is, and only a record keeps the named types when parsed.
     field = {"name": "value", "type": json.loads(text, object_hook=_with_our_readings)}
-    schema = fastavro.parse_schema(
+    schema: Any = fastavro.parse_schema(
         {"type": "record", "name": "_PrequentRoot", "fields": [field]}, named, _ignore_default_error=True
     )
     # The compiled reader has no limit on depth, so a deep enough record would end the process.

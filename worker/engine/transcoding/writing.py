@@ -1,6 +1,7 @@
 """What the kernels share: room for their rows, msgpack's tags, and noticing a repeated key."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def transcoded(records: Ragged, write: Callable[[Ragged, Array], None]) -> Ragge
 
 
 @inner
-def put(out: Array, at: int, tag: int, size: int, word: int) -> int:
+def put(out: Array, at: int, tag: int, size: int, word: Any) -> int:
     """A tag and a number of `size` bytes. Return where they end."""
     out[np.uint64(at)] = tag
     put_word(out, at + 1, size, word)
