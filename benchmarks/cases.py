@@ -54,7 +54,7 @@ def _cases() -> dict[str, Case]:
         "features-500": Case(Data(events=30_000, features=500)),
         "strings": Case(Data(values="strings")),
         "text": Case(Data(values="text", features=50)),
-        **{f"partitions-{count}": Case(Data(partitions=count)) for count in (1, 64)},
+        **{f"partitions-{count}": Case(Data(events=1_500_000, partitions=count)) for count in (1, 64)},
         "labels-1-in-500": Case(Data(label_every=500)),
     }
     for command in ("run", "backtest", "feed"):

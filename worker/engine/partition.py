@@ -43,6 +43,7 @@ class Output(NamedTuple):
     dead_letters: list[DeadLetter]
     records: int
     """How many were merged."""
+    value_bytes: int
     segment: Segment
     """Shares memory with the partition: encode it before the next step."""
     notices: list[Notice]
@@ -121,7 +122,8 @@ class Partition:
         segment = Segment(first_new, new_rows, self.rows.newest(new_rows), joined.steps, self._checkpoint(whole=False))
         self.rows.give_back(joined.steps)
         self.rows.expire_before(self.join["alive_from"])
-        return Output(predictions, dead_letters, len(merged.sides), segment, notices)
+        value_bytes = sum(records.values.nbytes for records in merged.inputs)
+        return Output(predictions, dead_letters, len(merged.sides), value_bytes, segment, notices)
 
     def snapshot(self) -> Snapshot:
         """Shares memory with the partition: encode it before the next step."""

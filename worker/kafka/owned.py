@@ -23,6 +23,8 @@ OVERDUE = 1.5
 STEP_S = 0.05
 FEWEST_RECORDS, MOST_RECORDS = 64, 8000
 """A step takes as many records as the learners get through in STEP_S, within these bounds."""
+STEP_BYTES = 1_800_000
+"""And no more than have about this size, so that its arrays reuse memory: see `worker.cli.process.start`."""
 ROUTED_RECORDS = 20_000
 UNSAVED_TICKS_MS = 10_000
 """Ticks that fire no time-out are committed only this often."""
@@ -87,8 +89,9 @@ class Owned:
         writes.notices += output.notices
         spent_s = time.monotonic() - started
         self._replay_s, self._unreported = self._replay_s + spent_s, True
-        if output.records == self._step_records or spent_s > STEP_S:
-            self._step_records = min(max(int(output.records * STEP_S / spent_s), FEWEST_RECORDS), MOST_RECORDS)
+        load = max(spent_s / STEP_S, output.value_bytes / STEP_BYTES)
+        if output.records == self._step_records or load > 1:
+            self._step_records = min(max(int(output.records / load), FEWEST_RECORDS), MOST_RECORDS)
         return max(routed, output.records)
 
     def seal(self, writes: Writes, snapshot: bool) -> bool:

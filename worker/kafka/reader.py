@@ -29,7 +29,7 @@ FRESH_S = 3.0
 """An input counts as drained for this long after the request that showed where it ends."""
 BACKLOG_BYTES = 32 * 1024 * 1024
 """Shared by all inputs. Past it, those with more than their share are paused, which discards what they had fetched."""
-READ_RECORDS = 1000
+READ_RECORDS, READ_BYTES = 1000, 1 << 20
 """Few enough to stay in the processor's cache on their way through Python."""
 
 _RECORD_OVERHEAD_BYTES = 16
@@ -106,8 +106,10 @@ class Reader:
         """Take in what has arrived, waiting only if nothing has."""
         inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
         self._bound_backlogs(inputs)  # Before reading, so that what is being worked off does not count.
-        for done in range(0, limit, READ_RECORDS):
-            wanted = min(limit - done, READ_RECORDS)
+        largest = max((sink.record_bytes for sink in inputs.values()), default=0)
+        at_once = min(int(READ_BYTES / (largest + 1)) + 1, READ_RECORDS)
+        for done in range(0, limit, at_once):
+            wanted = min(limit - done, at_once)
             self.behind = self._read(wanted, 0 if done else wait_s) >= wanted
             if not self.behind:
                 break

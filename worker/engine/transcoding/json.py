@@ -56,12 +56,8 @@ def _transcode(work: _Work, record: int, text: Array, out: Array) -> int:
             if level["end"] == _END_OBJECT:
                 start = _past_space(text, at)
                 at, written = _string(work, text, start, out, written)
-                keys += 1
-                if (
-                    at == DECLINED
-                    or keys > MOST_KEYS
-                    or is_repeated(work.keys, record, level["header"], text[start:at])
-                ):
+                key, keys = text[start:at], keys + 1
+                if at == DECLINED or keys > MOST_KEYS or is_repeated(work.keys, record, level["header"], key):
                     return DECLINED
                 at = _past_space(text, at) + 1
                 if byte_at(text, at - 1) != _COLON:
