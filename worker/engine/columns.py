@@ -18,8 +18,9 @@ from schemas.config import RECORD_KEY, WHOLE_RECORD, Features
 from schemas.errors import BadRecordError
 from schemas.events import Faults
 from worker.engine import packed
+from worker.engine.guesses import GUESS, fits, forget, remember
 from worker.engine.hashing import SEED, hash_byte, hash_bytes
-from worker.engine.memory import copy_items, same_bytes
+from worker.engine.memory import copy_items
 from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
 from worker.engine.tape import end_to_end, scratch
 
@@ -40,6 +41,7 @@ _IGNORED, _SELECTED, _CATEGORICAL = 1, 2, 4
 _SLOTS = 2 * MAX_COLUMNS
 _DOT, _MINUS, _ZERO = b".-0"
 _DIGITS = 21
+_GUESSES = 1024
 
 _COLUMN = np.dtype([("key", "i8"), ("slot", "i8"), ("length", "i8"), ("name", "u1", (MAX_NAME_BYTES,))])
 _RULE = np.dtype([("key", "i8"), ("flags", "i8")])
@@ -57,7 +59,7 @@ class _Table(NamedTuple):
     rules: Array
     root_flags: int
     guesses: Array
-    """For each of a record's own fields, the column of the number that was last in that place, plus one, or zero."""
+    """For each of a record's own fields, the key and the column of the number that was last in that place."""
     levels: Array
     """The open objects and lists above the value that is being read."""
     path: Array
@@ -85,7 +87,7 @@ class Columns:
             used=np.zeros(1, np.int64),
             rules=np.array(sorted(rules), _RULE),
             root_flags=0 if mapping.select else _SELECTED,
-            guesses=np.zeros(MAX_COLUMNS, np.int16),
+            guesses=np.zeros(_GUESSES, GUESS),
             levels=np.zeros(MAX_DEPTH, _LEVEL),
             path=np.zeros(MAX_NAME_BYTES, np.uint8),
             digits=np.zeros(_DIGITS, np.uint8),
@@ -138,11 +140,11 @@ def _flatten(table: _Table, data: Array, places: Array, skipped: Array, rows: Ra
         start, known, written = rows.bounds[record], table.used[0], 0
         if not skipped[record]:
             verdicts[record], written = _walk(table, data[places[record] :], rows.items[start:])
+        if verdicts[record] != _GOOD and table.used[0] > known:
+            forget(table.guesses)
         while verdicts[record] != _GOOD and table.used[0] > known:
             table.used[0] -= 1
             table.slots[table.columns[table.used[0]]["slot"]] = 0
-        if verdicts[record] != _GOOD:
-            table.guesses[:] = 0
         rows.bounds[record + 1] = start + written
         for at in range(start + 1, start + written):
             ordered &= rows.items[at - 1]["column"] <= rows.items[at]["column"]
@@ -165,13 +167,14 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
         if level["taken"] == level["size"]:
             depth -= 1
             continue
-        key_kind, key, key_number = INTEGER, level["taken"], 0.0
+        key_kind, key, key_number, key_at = INTEGER, level["taken"], 0.0, at
         level["taken"] += 1
         if level["is_map"]:
             key_kind, key, key_number, at = packed.read(data, at)
             if key_kind != TEXT and key_kind != INTEGER:
                 return _BAD_NAME, 0
         part = data[at - key : at] if key_kind == TEXT else table.digits[_spell(table.digits, key, key_number) :]
+        value_at = at
         kind, size, number, at = packed.read(data, at)
 
         name_hash, length, flags = level["hash"], level["length"], level["flags"]
@@ -199,24 +202,20 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
             entries[written]["value"] = _token(table, name_hash, data[:at], kind, size, number) if is_text else number
             written += 1
             if at_top and not is_text and level["taken"] <= len(table.guesses):
-                table.guesses[level["taken"] - 1] = column + 1
+                remember(table.guesses[level["taken"] - 1], data, key_at, value_at - key_at, column)
     return _GOOD, written
 
 
 @inner
 def _take_guessed(table: _Table, level: np.void, data: Array, at: int, entries: Array, written: int) -> tuple[int, int]:
-    """Go on while fields are numbers under the names that their places had before, which then need no looking up."""
-    taken, most = level["taken"], min(level["size"], len(table.guesses))
-    while taken < most and written < MAX_ENTRIES and table.guesses[taken]:
-        guess = table.guesses[taken] - 1
-        column = table.columns[guess]
-        key_kind, size, _, value_at = packed.read(data, at)
-        if key_kind != TEXT or not same_bytes(data[value_at - size : value_at], column["name"][: column["length"]]):
-            break
-        kind, _, number, after = packed.read(data, value_at)
+    """Go on while fields are numbers under the keys that their places had before, which then need no looking up."""
+    taken, most = level["taken"], min(level["size"], len(table.guesses), level["taken"] + MAX_ENTRIES - written)
+    while taken < most and fits(table.guesses[np.uint64(taken)], data, at):
+        guess, entry = table.guesses[np.uint64(taken)], entries[np.uint64(written)]
+        kind, _, number, after = packed.read(data, at + guess["size"])
         if kind not in (INTEGER, FLOAT) or not math.isfinite(number):
             break
-        entries[written]["column"], entries[written]["value"] = guess, number
+        entry["column"], entry["value"] = guess["meaning"], number
         at, written, taken = after, written + 1, taken + 1
     level["taken"] = taken
     return at, written

@@ -79,6 +79,7 @@ def assert_flattened_alike(packed, **rules):
     assert columns.names() == list(numbering)
 
 
+ALIKE = ["n" * size + last for size in (0, 7, 30, 31) for last in "ab"]
 some_names = st.lists(st.sampled_from([name for name in NAMES if name]), max_size=2).map(tuple)
 
 
@@ -95,15 +96,13 @@ def test_select_ignore_and_categorical_cover_all_below_a_name(packed, select, ig
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(
-    st.lists(st.dictionaries(st.sampled_from(NAMES[:3]), st.sampled_from([1, 2.5, "t", None, {"a": 1}])), min_size=1)
-)
+@given(st.lists(st.dictionaries(st.sampled_from(ALIKE), st.sampled_from([1, 2.5, "t", None, {"a": 1}])), min_size=1))
 def test_records_that_share_names_are_flattened_as_each_alone_would_be(values):
-    assert_flattened_alike(list(map(msgpack.packb, values)))
+    assert_flattened_alike([msgpack.packb(value | {"padding": "x" * 32}) for value in values])
 
 
 def test_a_bad_record_leaves_no_guess_at_a_column_behind():
-    packed = map(msgpack.packb, [{"a": 1, "n" * 300: 1}, {"a": "text"}, {"a": 2}])
+    packed = map(msgpack.packb, [{"a": 1, "n" * 300: 1}, {"a": "text"}, {"a": 2}, {"b" * 40: None}])
     columns, faults = Columns(Features()), {}
     assert columns.flatten(*end_to_end(list(packed)), faults).items["column"].tolist() == [0, 1]
     assert (list(faults), columns.names()) == ([0], [(b"a", True), (b"a", False)])

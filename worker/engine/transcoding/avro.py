@@ -9,6 +9,7 @@ from learners.compiled import Array, inner, kernel
 from schemas.registry.avro_plan import Op, Plan
 from schemas.registry.codec import PREFIX_BYTES
 from worker.engine.blobs import Blobs, as_rows
+from worker.engine.hashing import hash_words
 from worker.engine.memory import byte_at, copy_items, little_endian, word_of
 from worker.engine.transcoding import writing
 from worker.engine.transcoding.writing import DECLINED, HEADER_BYTES, MOST_KEYS, is_repeated, put, put_text, transcoded
@@ -63,7 +64,7 @@ def _transcode(plan: Plan, keys: Array, record: int, data: Array, out: Array) ->
             text, at, keys_seen = data[start : start + size], start + size, keys_seen + (op == Op.KEY)
             if op != Op.BYTES and not _is_ascii(text):
                 return DECLINED
-            if op == Op.KEY and (keys_seen > MOST_KEYS or is_repeated(keys, record, header, text)):
+            if op == Op.KEY and (keys_seen > MOST_KEYS or is_repeated(keys, record, header, hash_words(0, text))):
                 return DECLINED
             written = put_text(out, written, writing.BINARY if op == Op.BYTES else writing.STRING, text)
         elif op == Op.OPEN:

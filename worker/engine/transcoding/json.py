@@ -7,13 +7,15 @@ import numpy as np
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
 from worker.engine.blobs import Blobs, as_rows, as_text
-from worker.engine.memory import byte_at, word_at
+from worker.engine.guesses import GUESS, WORDS, fits, remember
+from worker.engine.hashing import hash_words
+from worker.engine.memory import byte_at, put_word, word_at
 from worker.engine.packed import FLOAT, NOTHING
 from worker.engine.transcoding import writing
 from worker.engine.transcoding.decimals import read_number
 from worker.engine.transcoding.writing import DECLINED, HEADER_BYTES, MOST_KEYS, is_repeated, put, put_text, transcoded
 
-_MOST_DEPTH = 40
+_MOST_DEPTH, _GUESSES = 40, 512
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _OPEN_OBJECT, _END_OBJECT, _OPEN_LIST, _END_LIST = b'"\\,:{}[]'
 _SPACE, _TAB, _NEWLINE, _RETURN = b" \t\n\r"
 _NULL, _TRUE, _FALSE = map(int.from_bytes, (b"null", b"true", b"false"))
@@ -27,14 +29,21 @@ class _Work(NamedTuple):
     levels: Array
     """The open objects and lists."""
     keys: Array
+    guesses: Array
+    """The key that was last in each place of a record, with its hash."""
     is_utf8: bool
     """Otherwise only ASCII is taken."""
 
 
 def from_json(values: Blobs, chosen: Array, skip: int) -> Ragged:
     """What follows the first `skip` bytes of the chosen records."""
-    texts, levels, is_utf8 = as_rows(values), np.empty(_MOST_DEPTH, _LEVEL), as_text(values) is not None
-    return transcoded(texts, lambda rows, keys: _transcode_all(_Work(levels, keys, is_utf8), texts, chosen, skip, rows))
+    texts, is_utf8 = as_rows(values), as_text(values) is not None
+
+    def write(rows: Ragged, keys: Array) -> None:
+        work = _Work(np.empty(_MOST_DEPTH, _LEVEL), keys, np.zeros(_GUESSES, GUESS), is_utf8)
+        _transcode_all(work, texts, chosen, skip, rows)
+
+    return transcoded(texts, write)
 
 
 @kernel
@@ -51,16 +60,13 @@ def _transcode(work: _Work, record: int, text: Array, out: Array) -> int:
     at = written = depth = keys = 0
     while True:
         if depth:
-            level = work.levels[depth - 1]
+            level = work.levels[_U(depth - 1)]
             level["size"] += 1
             if level["end"] == _END_OBJECT:
-                start = _past_space(text, at)
-                at, written = _string(work, text, start, out, written)
-                key, keys = text[start:at], keys + 1
-                if at == DECLINED or keys > MOST_KEYS or is_repeated(work.keys, record, level["header"], key):
-                    return DECLINED
-                at = _past_space(text, at) + 1
-                if byte_at(text, at - 1) != _COLON:
+                guess = work.guesses[_U(keys) % _U(_GUESSES)]
+                at, written, hashed = _key(work, guess, text, _past_space(text, at), out, written)
+                keys += 1
+                if at == DECLINED or keys > MOST_KEYS or is_repeated(work.keys, record, level["header"], hashed):
                     return DECLINED
 
         at = _past_space(text, at)
@@ -78,7 +84,7 @@ def _transcode(work: _Work, record: int, text: Array, out: Array) -> int:
                 return DECLINED
 
         at = _past_space(text, at)
-        while depth and byte_at(text, at) == work.levels[depth - 1]["end"]:
+        while depth and byte_at(text, at) == work.levels[_U(depth - 1)]["end"]:
             depth -= 1
             level = work.levels[depth]
             put(out, level["header"], writing.MAP if level["end"] == _END_OBJECT else writing.LIST, 4, level["size"])
@@ -86,6 +92,24 @@ def _transcode(work: _Work, record: int, text: Array, out: Array) -> int:
         if not depth or byte_at(text, at) != _COMMA:
             return written if not depth and at == len(text) else DECLINED
         at += 1
+
+
+@inner
+def _key(work: _Work, guess: np.void, text: Array, at: int, out: Array, written: int) -> tuple[int, int, int]:
+    """Take a key and its colon. Return where they end in `text` and in `out`, and the key's hash."""
+    if fits(guess, text, at):
+        for word in range(WORDS):
+            put_word(out, written + 8 * word, 8, guess["words"][word])
+        size = guess["size"] - 3  # Its quotes and its colon.
+        return at + guess["size"], put(out, written, writing.SHORT_STRING + size, 0, 0) + size, guess["meaning"]
+    stop, end = _string(work, text, at, out, written)
+    colon = _past_space(text, max(stop, 0))
+    if stop == DECLINED or byte_at(text, colon) != _COLON:
+        return DECLINED, written, 0
+    hashed = int(np.int64(hash_words(0, text[at:stop])))
+    if colon == stop:
+        remember(guess, text, at, colon + 1 - at, hashed)
+    return colon + 1, end, hashed
 
 
 @inner

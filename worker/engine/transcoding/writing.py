@@ -7,12 +7,13 @@ import numpy as np
 
 from learners.arrays import Ragged
 from learners.compiled import Array, inner
-from worker.engine.hashing import hash_words
 from worker.engine.memory import copy_items, put_word
 from worker.engine.tape import scratch
 
 DECLINED = -1
 NIL, FALSE, TRUE, BINARY, FLOAT, INTEGER, STRING, LIST, MAP = 0xC0, 0xC2, 0xC3, 0xC6, 0xCB, 0xD3, 0xDB, 0xDD, 0xDF
+SHORT_STRING = 0xA0
+"""Plus its size, which is under 32."""
 HEADER_BYTES = 5
 """Of a LIST, a MAP or a long text: the tag and the size."""
 MOST_KEYS = 2048
@@ -39,19 +40,20 @@ def put(out: Array, at: int, tag: int, size: int, word: Any) -> int:
 
 @inner
 def put_text(out: Array, at: int, tag: int, text: Array) -> int:
-    at = put(out, at, 0xA0 + len(text), 0, 0) if tag == STRING and len(text) < 32 else put(out, at, tag, 4, len(text))
+    is_short = tag == STRING and len(text) < 32
+    at = put(out, at, SHORT_STRING + len(text), 0, 0) if is_short else put(out, at, tag, 4, len(text))
     copy_items(out[at:], text)
     return at + len(text)
 
 
 @inner
-def is_repeated(keys: Array, record: int, owner: int, key: Array) -> bool:
+def is_repeated(keys: Array, record: int, owner: int, key_hash: Any) -> bool:
     """For up to MOST_KEYS of a record, whose objects `owner` tells apart. True too, rarely, for two of one hash."""
-    hashed = np.uint32(hash_words(owner, key) >> np.uint64(32))
-    slot = np.int64(hashed) & len(keys) - 1
+    hashed = np.uint32((np.uint64(key_hash) + np.uint64(owner) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))
+    slot = np.uint64(hashed & 2 * MOST_KEYS - 1)
     while keys[slot]["record"] == record + 1:
         if keys[slot]["hash"] == hashed:
             return True
-        slot = (slot + 1) & len(keys) - 1
+        slot = slot + np.uint64(1) & np.uint64(2 * MOST_KEYS - 1)
     keys[slot]["record"], keys[slot]["hash"] = record + 1, hashed
     return False

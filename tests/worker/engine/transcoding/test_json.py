@@ -52,6 +52,14 @@ def test_a_changed_record_is_read_as_the_library_reads_it(value, data):
     assert taken(b"1", text, text[:start], text[:start] + patch + text[start + data.draw(st.integers(0, 2)) :])[0]
 
 
+def test_records_that_share_keys():
+    rng, keys = random.Random(0), [f'"{"n" * size}{last}"' for size in (0, 5, 28, 29) for last in "aé"]
+    chosen = [rng.choices(keys[:: rng.randint(1, 4)], k=3) for _ in range(3000)]
+    fields = ["".join(f"{key}{rng.choice([':', ': ', ' :'])}1, " for key in each) for each in chosen]
+    found = taken(*(f'{{{each}"padding": "{"x" * 32}"}}'.encode() for each in fields))
+    assert found == [len(set(each)) == 3 for each in chosen]
+
+
 def test_any_jumble_of_its_signs():
     rng = random.Random(0)
     assert sum(taken(*("".join(rng.choices(PIECES, k=rng.randint(1, 7))).encode() for _ in range(100_000)))) > 1000
