@@ -18,6 +18,13 @@ def fill_dense(example: Example, vector: Array) -> None:
             vector[example.text_places[column] + bit] += _TEXT_SIZE if example.tokens[at] >> bit & 1 else -_TEXT_SIZE
 
 
+@inner
+def add_multiple(vector: Array, factor: float, other: Array) -> None:
+    """To as much of `vector` as `other` covers."""
+    for at in range(len(other)):
+        vector[at] += factor * other[at]
+
+
 @reduction
 def dot(left: Array, right: Array) -> float:
     total = 0.0

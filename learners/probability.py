@@ -1,4 +1,4 @@
-"""From margins to probabilities."""
+"""From margins to probabilities, and from those to the bins of a histogram."""
 
 import math
 
@@ -29,3 +29,11 @@ def largest_finite(scores: Array) -> float:
         if math.isfinite(score):
             largest = max(largest, score)
     return largest
+
+
+@inner
+def bin_of(score: float, bins: int, stretch: float, lowest: float, highest: float) -> int:
+    """Among even steps of asinh(stretch * logit(score)), from `lowest` to `highest`."""
+    if not 0 < score < 1:
+        return bins - 1 if score >= 1 else 0
+    return int((math.asinh(stretch * math.log(score / (1 - score))) - lowest) * (bins / (highest - lowest)))

@@ -42,6 +42,11 @@ class Features(Input, frozen=True):
     ignore: tuple[_Path, ...] = ()
     categorical: tuple[_Path, ...] = ()
 
+    @property
+    def prefix(self) -> str:
+        """What comes before a feature's name in its path from the top of the record."""
+        return "" if self.values == WHOLE_RECORD else f"{self.values}."
+
 
 class Labels(Input, frozen=True):
     value: _Path | None = None

@@ -6,6 +6,15 @@ from msgspec import Struct, field
 
 from schemas.config import Label, Task
 
+_BY_CLASS = {name: name.replace("_", " ") for name in ("accuracy", "balanced_accuracy", "precision", "recall")}
+_BY_CLASS |= {"f1": "F1", "kappa": "kappa", "log_loss": "log loss"}
+MEASURES: dict[Task, dict[str, str]] = {
+    "binary": _BY_CLASS | {"roc_auc": "ROC AUC", "pr_auc": "PR AUC"},
+    "multiclass": _BY_CLASS,
+    "regression": {"mae": "MAE", "rmse": "RMSE", "r2": "R²"},
+}
+"""Each task's fields of `Scores`, the main one first, with their names for people."""
+
 
 class Prediction(Struct, gc=False, omit_defaults=True):
     id: Any

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from learners.compiled import Array, inner, outlined
-from learners.dense import dot
+from learners.dense import add_multiple, dot
 
 _ROUNDING = 1e-11
 _WORN = 1e-4
@@ -39,7 +39,7 @@ def extend(system: System, size: int) -> None:
     inverse, border = system.inverse, system.solution[:size]
     corner = 1 / complement(system, size)
     for row in range(size):
-        add_scaled(inverse[row], corner * border[row], border)
+        add_multiple(inverse[row], corner * border[row], border)
         inverse[row, size] = inverse[size, row] = -corner * border[row]
     inverse[size, size] = corner
 
@@ -49,7 +49,7 @@ def shrink(system: System, size: int) -> None:
     """Leave out the last of `size` rows."""
     inverse, last = system.inverse, size - 1
     for row in range(last):
-        add_scaled(inverse[row], -inverse[last, row] / inverse[last, last], inverse[last, :last])
+        add_multiple(inverse[row], -inverse[last, row] / inverse[last, last], inverse[last, :last])
 
 
 @outlined
@@ -65,12 +65,6 @@ def exchange(matrix: Array, size: int, one: int, other: int) -> None:
 @inner
 def swap(vector: Array, one: int, other: int) -> None:
     vector[one], vector[other] = vector[other], vector[one]
-
-
-@outlined
-def add_scaled(target: Array, factor: float, vector: Array) -> None:
-    for at in range(len(vector)):
-        target[at] += factor * vector[at]
 
 
 @outlined

@@ -17,10 +17,10 @@ from msgspec import Meta
 
 from learners.compiled import Array, inner, outlined
 from learners.contract import Example, Shape, learns, predicts
-from learners.dense import dot
+from learners.dense import add_multiple, dot
 from learners.kernels.calibration import calibrate, calibration
 from learners.kernels.gaussian import Kernel, KernelLearner, fill_point, similarities, store, width_changes
-from learners.kernels.inverse import System, add_scaled, complement, exchange, extend, shrink, solve, swap
+from learners.kernels.inverse import System, complement, exchange, extend, shrink, solve, swap
 from learners.probability import softmax
 
 _JITTER = 1e-8
@@ -165,7 +165,7 @@ def _update(state: KrlsState, point: Array) -> None:
         _condition(state, system.solution[:new], max(residual, 0.0))
     gain = state.inverse[new, : new + 1] if state.window else system.solution[: new + admitted]
     for output in range(len(work.errors)):
-        add_scaled(state.coefficients[output], work.errors[output], gain)
+        add_multiple(state.coefficients[output], work.errors[output], gain)
 
 
 @inner
@@ -189,7 +189,7 @@ def _condition(state: KrlsState, projection: Array, residual: float) -> None:
     variance = covariance[new, new] + state.noises[new]
     for at in range(size):
         gain[at] = spread[at] / variance
-        add_scaled(covariance[at], -gain[at], spread)
+        add_multiple(covariance[at], -gain[at], spread)
     solve(_system(state), size, gain)
 
 
@@ -202,7 +202,7 @@ def _forget(state: KrlsState) -> None:
         for at in range(size):
             covariances[at] = kept * covariances[at] + (1 - kept) * priors[at]
     for coefficients in state.coefficients:
-        add_scaled(coefficients, math.sqrt(kept) - 1, coefficients[:size])
+        add_multiple(coefficients, math.sqrt(kept) - 1, coefficients[:size])
 
 
 @outlined
@@ -225,7 +225,7 @@ def _prune(state: KrlsState) -> None:
     for matrix in (state.kernels, state.inverse, state.covariance):
         exchange(matrix, len(matrix), weakest, last)
     for coefficients in state.coefficients:
-        add_scaled(coefficients, -coefficients[last] / state.inverse[last, last], state.inverse[last, :last])
+        add_multiple(coefficients, -coefficients[last] / state.inverse[last, last], state.inverse[last, :last])
     shrink(_system(state), size)
     state.counts[0]["size"] = last
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from learners.compiled import Array, inner
 from learners.contract import Example, learns, predicts
+from learners.dense import add_multiple
 from learners.linear.dense_weights import DenseWeights, meet, predict_dense
 from learners.linear.losses import LOGISTIC, first_margin, to_derivatives
 from learners.linear.sparse import Schedule, rate_at
 from learners.recursive.covariance import Drift, absorb, project
-from learners.recursive.least_squares import add_multiple
 
 
 class NewtonState(NamedTuple):

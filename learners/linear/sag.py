@@ -10,12 +10,12 @@ import numpy as np
 
 from learners.compiled import Array, inner, outlined
 from learners.contract import Example, learns, predicts
-from learners.dense import dot
+from learners.dense import add_multiple, dot
 from learners.linear.dense_weights import DenseWeights, meet, predict_dense
 from learners.linear.losses import LOGISTIC, to_derivatives
 from learners.linear.sparse import Schedule, rate_at
 from learners.randomness import below, generator
-from learners.recursive.least_squares import add_multiple, multiply
+from learners.recursive.least_squares import multiply
 
 
 class AverageState(NamedTuple):

@@ -22,10 +22,14 @@ class _State(NamedTuple):
     label_sum: Array
 
 
+def baseline_names(task: str) -> tuple[str, str]:
+    return "last_label", "mean" if task == "regression" else "majority"
+
+
 class Baselines:
     def __init__(self, task: str) -> None:
         classes = {"binary": 2, "multiclass": MAX_CLASSES, "regression": 0}[task]
-        self.names = ("last_label", "majority" if classes else "mean")
+        self.names = baseline_names(task)
         known = np.array([(0, -1, math.nan, math.nan)], _KNOWN)
         self._state = _State(known, np.zeros(classes, np.int64), np.zeros(DIGITS, np.int64))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from learners.compiled import Array, inner
 from learners.metrics.sums import DIGITS, add, add_square, exact
+from learners.probability import bin_of
 
 PREDICTORS = 3
 """The model, then the two baselines."""
@@ -86,7 +87,7 @@ def count_outcome(tally: Tally, bucket: int, outcome: np.void, sign: int) -> Non
         tally.classes[bucket, predictor, int(label), _CORRECT] += sign * (guess == label)
     of_label = outcome["probability"]
     if tally.histogram.shape[2]:
-        tally.histogram[bucket, int(label), _bin_of(outcome["probability"])] += sign
+        tally.histogram[bucket, int(label), bin_of(of_label, BINS, _STRETCH, _LOWEST, _HIGHEST)] += sign
         of_label = of_label if label else 1 - of_label
     add(sums[_LOG_LOSS], -sign * math.log(max(of_label, _SMALLEST_PROBABILITY)))
 
@@ -97,13 +98,6 @@ def clear(tally: Tally, bucket: int) -> None:
     tally.classes[bucket] = 0
     tally.histogram[bucket] = 0
     tally.sums[bucket] = 0
-
-
-@inner
-def _bin_of(score: float) -> int:
-    if not 0 < score < 1:
-        return BINS - 1 if score >= 1 else 0
-    return int((math.asinh(_STRETCH * math.log(score / (1 - score))) - _LOWEST) * (BINS / (_HIGHEST - _LOWEST)))
 
 
 def read_counts(tally: Tally, buckets: Array) -> list[Counts]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learners.compiled import Array, inner, kernel
+from learners.probability import bin_of
 
 TARGETS = ("precision", "recall", "alert_rate")
 _PRECISION, _RECALL, _ALERT_RATE = range(3)
@@ -46,7 +47,7 @@ def thresholds_over(follower: Follower, scores: Array, labels: Array) -> Array:
 def _follow(follower: Follower, scores: Array, labels: Array, thresholds: Array) -> None:
     for at, score in enumerate(scores):
         if not math.isnan(score):
-            follower.histogram[int(labels[at]), _bin_of(score)] += 1
+            follower.histogram[int(labels[at]), bin_of(score, _BINS, 1, _LOWEST, _HIGHEST)] += 1
             follower.seen[0] += 1
             if follower.seen[0] % _PERIOD == 0:
                 follower.threshold[0] = _best_threshold(follower)
@@ -82,13 +83,6 @@ def _fade(follower: Follower) -> None:
     for counts in follower.histogram:
         for at in range(_BINS):
             counts[at] = counts[at] * kept if counts[at] > 1e-9 else 0.0
-
-
-@inner
-def _bin_of(score: float) -> int:
-    if not 0 < score < 1:
-        return _BINS - 1 if score >= 1 else 0
-    return int((math.asinh(math.log(score / (1 - score))) - _LOWEST) * (_BINS / (_HIGHEST - _LOWEST)))
 
 
 @inner

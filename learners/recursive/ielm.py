@@ -13,9 +13,10 @@ from msgspec import Meta
 
 from learners.compiled import Array, inner, outlined
 from learners.contract import Example, Learner, Shape, learns, predicts
+from learners.dense import add_multiple
 from learners.probability import sigmoid
 from learners.randomness import generator, normal
-from learners.recursive.least_squares import LeastSquares, add_multiple, estimate, fill_terms, least_squares, update
+from learners.recursive.least_squares import LeastSquares, estimate, fill_terms, least_squares, update
 from learners.recursive.rls import Forgetting, Ridge
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from learners.compiled import Array, inner, outlined
 from learners.contract import Example
-from learners.dense import dot, fill_dense
+from learners.dense import add_multiple, dot, fill_dense
 from learners.recursive.covariance import Drift, absorb, project
 from learners.scaling import LARGEST
 from learners.slope import fit_slope, to_sloped_probabilities, unit_slope
@@ -66,12 +66,6 @@ def fill_terms(example: Example, terms: Array) -> None:
 def multiply(weights: Array, terms: Array, outputs: Array) -> None:
     for output in range(len(weights)):
         outputs[output] = dot(weights[output], terms)
-
-
-@inner
-def add_multiple(vector: Array, factor: float, other: Array) -> None:
-    for at in range(len(vector)):
-        vector[at] += factor * other[at]
 
 
 @inner

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from learners.contract import Shape
 from learners.steps import STEP
-from schemas.config import WHOLE_RECORD, Config, Input
+from schemas.config import Config, Input
 from schemas.errors import BadRecordError
 from schemas.events import Faults
 from schemas.settings import suggestion
@@ -146,7 +146,7 @@ class Trial:
         everything = Columns(replace(mapping, select=(), ignore=(), categorical=()))
         events = EventDecoder(mapping, self._config.registry)(*_pooled(sampled, sorted(sampled)))
         everything.flatten(events.data, events.features, events.faults)
-        prefix, seen = "" if mapping.values == WHOLE_RECORD else mapping.values + ".", _names({*everything.names()})
+        prefix, seen = mapping.prefix, _names({*everything.names()})
         for setting in ("select", "ignore", "categorical"):
             for name in getattr(mapping, setting):
                 spellings = (f"{name}.", f"{name.removeprefix(prefix)}.")

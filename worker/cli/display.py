@@ -10,20 +10,13 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 
 from schemas.config import Config
-from schemas.outputs import Baseline, Report, Scores
+from schemas.outputs import MEASURES, Baseline, Report, Scores
 
 if TYPE_CHECKING:
     from worker.replay.backtest import Pass
 
 Grid = list[list[str]]
 """A heading, then rows."""
-
-_MEASURES = {
-    "binary": ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "kappa", "log_loss", "roc_auc", "pr_auc"),
-    "multiclass": ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "kappa", "log_loss"),
-    "regression": ("mae", "rmse", "r2"),
-}
-_NAMES = {"roc_auc": "ROC AUC", "pr_auc": "PR AUC", "mae": "MAE", "rmse": "RMSE", "r2": "R²", "f1": "F1"}
 
 
 def console(stderr: bool = False) -> Console:
@@ -46,11 +39,12 @@ def scores_table(reports: Sequence[Report], window: str) -> Table:
 
 def scores(reports: Sequence[Report], window: str, measures: Sequence[str] = ()) -> Grid:
     """A row for each model and baseline, with every measure of the task unless some are named."""
-    measures = measures or _MEASURES[reports[0].task]
+    names = MEASURES[reports[0].task]
+    measures = measures or list(names)
     predictors: list[tuple[str, Report | Baseline]] = [(report.model, report) for report in reports]
     predictors += [(name.replace("_", " "), each) for name, each in reports[0].baselines.items()]
     rows = [[name, *(_figure(getattr(each, window), measure) for measure in measures)] for name, each in predictors]
-    return [[window, *map(_name, measures)], *rows]
+    return [[window, *map(names.__getitem__, measures)], *rows]
 
 
 def comparison(online: "Pass", tested: "Pass | None") -> Grid:
@@ -84,15 +78,11 @@ def counts_line(report: Report) -> str:
 
 def headline(report: Report) -> str:
     """The rolling main measure against the baselines, on one line."""
-    measure = _MEASURES[report.task][0]
+    measure, title = next(iter(MEASURES[report.task].items()))
     baselines = (
         f"{name.replace('_', ' ')} {_figure(each.rolling, measure)}" for name, each in report.baselines.items()
     )
-    return f"rolling {_name(measure)} {_figure(report.rolling, measure)} ({', '.join(baselines)})"
-
-
-def _name(measure: str) -> str:
-    return _NAMES.get(measure, measure.replace("_", " "))
+    return f"rolling {title} {_figure(report.rolling, measure)} ({', '.join(baselines)})"
 
 
 def _figure(scores: Scores, measure: str) -> str:

@@ -28,7 +28,6 @@ def start(log_level: str = "info", heap_array_bytes: int = 2 << 20) -> None:
     )
     event.register("numba:compile", _CompileNotice())
     gc.freeze()
-    gc.set_threshold(20_000)  # Above what a read from Kafka makes, all of which is soon freed.
     if platform.libc_ver()[0] == "glibc":
         # Left to itself, it learns to put large arrays on the heap, where they leave holes when they are outgrown.
         for parameter, value in ((_M_MMAP_THRESHOLD, heap_array_bytes), (_M_TRIM_THRESHOLD, 16 * heap_array_bytes)):

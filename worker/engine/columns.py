@@ -14,7 +14,7 @@ from learners.arrays import Ragged
 from learners.compiled import Array, inner, kernel
 from learners.randomness import scrambled
 from learners.steps import ENTRY, MAX_COLUMNS, MAX_ENTRIES
-from schemas.config import RECORD_KEY, WHOLE_RECORD, Features
+from schemas.config import RECORD_KEY, Features
 from schemas.errors import BadRecordError
 from schemas.events import Faults
 from worker.engine import packed
@@ -70,7 +70,7 @@ class Columns:
     """A partition's columns, numbered in the order in which its merged events first had them."""
 
     def __init__(self, mapping: Features) -> None:
-        prefix = "" if mapping.values == WHOLE_RECORD else mapping.values + "."
+        prefix = mapping.prefix
         ids = [path.removeprefix(prefix) for path in mapping.id_paths if path != RECORD_KEY and path.startswith(prefix)]
         named = {_IGNORED: [*mapping.ignore, *ids], _SELECTED: mapping.select, _CATEGORICAL: mapping.categorical}
         # A name may also be written from the top of the record, as the id is.

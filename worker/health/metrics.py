@@ -6,7 +6,7 @@ from typing import get_args
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
-from schemas.outputs import Report, Scores
+from schemas.outputs import MEASURES, Report, Scores
 from worker.health.status import State, Status, View
 
 FAMILIES = {
@@ -30,11 +30,7 @@ FAMILIES = {
     "rolling_score": "The model's measures over the rolling window.",
     "baseline_rolling_score": "A baseline's measures over the same rows.",
 }
-_MEASURES = (
-    *("accuracy", "balanced_accuracy", "precision", "recall", "f1", "kappa", "log_loss", "roc_auc", "pr_auc"),
-    *("mae", "rmse", "r2"),
-)
-
+_MEASURES = MEASURES["binary"] | MEASURES["regression"]
 _Sample = tuple[str, dict[str, str], float]
 
 

@@ -75,20 +75,20 @@ _REFUSALS = {
 }
 
 
-def stop_if_refused(error: KafkaError, doing: str) -> None:
+def stop_if_refused(error: KafkaError, doing: str, writing: bool = False) -> None:
     """Raise where trying again cannot help."""
     if error.code() in _REFUSALS:
-        raise PrequentError(f"Kafka refused {doing}: {error.str().rstrip('.')}. {_cure(error, doing)}")
+        raise PrequentError(f"Kafka refused {doing}: {error.str().rstrip('.')}. {_cure(error, writing)}")
 
 
-def _cure(error: KafkaError, doing: str) -> str:
+def _cure(error: KafkaError, writing: bool) -> str:
     if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
         return "Allow Read on the group that has this deployment's name."
     if error.code() == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
         return "Allow Write on transactional ids prefixed with this deployment's name and a dot."
     if error.code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
         return "See docs/operations.md for what the worker needs."
-    if doing.startswith("to ") or "commit offsets" in error.str():
+    if not writing or "commit offsets" in error.str():
         return "Allow Read on that topic."
     return "Allow Write on the topics prefixed with this deployment's name and a dot."
 

@@ -36,6 +36,5 @@ def export_model(config: Config, clients: Clients, number: int, name: str | None
         partition = look.partition
         member = members[name] if name else partition.panel.publisher
         source = f"model {member.name} of {config.name}, partition {number}"
-        return partition.panel.export(
-            member, config, partition.columns, partition.classes, source
-        ), member.model.learned
+        content = partition.panel.export(member, config, partition.columns, partition.classes, source)
+        return content, member.model.learned

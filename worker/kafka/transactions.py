@@ -56,7 +56,7 @@ class Transactions:
                 self._producer.init_transactions(1.0)
                 self._ready = True
             except KafkaException as error:
-                stop_if_refused(error.args[0], "transactions")
+                stop_if_refused(error.args[0], "transactions", writing=True)
                 if not error.args[0].retriable():
                     self._replace_producer(error)
         return self._ready
@@ -73,7 +73,7 @@ class Transactions:
             # A stranded producer would wait for ever. The time-out is safe because that producer is not used again.
             producer.commit_transaction(self._clients.transaction_timeout_ms / 1000)
         except KafkaException as error:
-            stop_if_refused(error.args[0], "a transaction")
+            stop_if_refused(error.args[0], "a transaction", writing=True)
             self._replace_producer(error)
         return self._ready
 

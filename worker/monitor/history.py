@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from learners.compiled import Array
+from learners.metrics.baselines import baseline_names
 from schemas.outputs import Report, Scores
-from worker.monitor.records import baseline_names
 
 SLOTS = 240
 SPAN_MS = 24 * 3_600_000

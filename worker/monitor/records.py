@@ -2,6 +2,7 @@
 
 import msgspec
 
+from learners.metrics.baselines import baseline_names
 from learners.metrics.tally import BINS
 from schemas.config import Task
 from schemas.outputs import Notice, Report, Scores
@@ -9,10 +10,6 @@ from schemas.outputs import Notice, Report, Scores
 MAX_PARTITIONS = 10_000
 _MAX_COUNT, _MAX_SUM = 2**48, 1e300
 _DECODER: msgspec.json.Decoder[Report | Notice] = msgspec.json.Decoder(Report | Notice)
-
-
-def baseline_names(task: Task) -> tuple[str, str]:
-    return "last_label", "mean" if task == "regression" else "majority"
 
 
 def decode(value: bytes | None, task: Task) -> Report | Notice | None:

@@ -6,27 +6,18 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from schemas.durations import rough_duration
+from schemas.outputs import MEASURES
 from worker.monitor.charts import axis_for
 from worker.monitor.summary import Summary
 
 PAGE = Path(__file__).with_name("page")
-_BY_CLASS = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "log_loss": "Log loss",
-}
-_MEASURES = {
-    "binary": _BY_CLASS | {"roc_auc": "ROC AUC", "pr_auc": "PR AUC"},
-    "multiclass": _BY_CLASS | {"kappa": "Kappa"},
-    "regression": {"mae": "MAE", "rmse": "RMSE", "r2": "R²"},
-}
 
 
 def render(summary: Summary) -> str:
-    return TEMPLATES.get_template("index.html").render(s=summary, measures=_MEASURES[summary.task])
+    measures = {field: name[0].upper() + name[1:] for field, name in MEASURES[summary.task].items()}
+    if summary.task == "binary":
+        del measures["kappa"]  # The table has no room for it beside the two areas.
+    return TEMPLATES.get_template("index.html").render(s=summary, measures=measures)
 
 
 def _count(value: float | None) -> str:

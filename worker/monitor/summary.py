@@ -9,12 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from learners.compiled import Array
+from learners.metrics.baselines import baseline_names
 from schemas.config import Task
 from schemas.outputs import Notice, Report
 from worker.engine.reports import add_reports
 from worker.monitor.board import Board
 from worker.monitor.history import LABELLED, LAG, PENDING, PREDICTED, ROWS, SCORE, Key
-from worker.monitor.records import baseline_names
 
 Series = list[float | None]
 

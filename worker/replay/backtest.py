@@ -21,8 +21,7 @@ from worker.replay.records import Sent, slices
 from worker.replay.timeline import TimedRows, Timeline
 from worker.state.disk import SqliteDisk
 from worker.state.model_file import ModelFile
-
-BLOCK_ROWS = 16_384
+from worker.tables.rows import BLOCK_ROWS
 
 
 class Predicted(NamedTuple):

@@ -8,9 +8,9 @@ from confluent_kafka import KafkaError, KafkaException, Message
 from schemas.config import Config
 from schemas.errors import PrequentError
 from worker.kafka.clients import Clients
-from worker.replay.backtest import BLOCK_ROWS
 from worker.replay.records import slices
 from worker.replay.timeline import Timeline
+from worker.tables.rows import BLOCK_ROWS
 
 SLICES_PER_SECOND = 50
 
