@@ -15,6 +15,8 @@ class Proxy:
         self.refusing = False
         self.losing_replies = False
         """Requests still take effect, and their senders never hear of it. Ends with the next cut."""
+        self.lost_replies = 0
+        """Since the last cut."""
         self.hiding_from = None
         """A client id. In replies to it the broker lists no brokers, as a lone one does while it is fenced."""
         self._server, self._sockets = socket.create_server(("127.0.0.1", 0)), set()
@@ -25,7 +27,7 @@ class Proxy:
         """Return how many connections there were."""
         sockets = self._sockets.copy()
         _shut(*sockets)
-        self.losing_replies = False
+        self.losing_replies, self.lost_replies = False, 0
         return len(sockets) // 2
 
     def close(self):
@@ -53,6 +55,7 @@ class Proxy:
 
     def _altered(self, greeting, reply):
         if self.losing_replies:
+            self.lost_replies += 1
             return None
         if self.hiding_from and self.hiding_from.encode() in greeting:
             port = int(self.address.rpartition(":")[2]).to_bytes(4)

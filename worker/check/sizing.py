@@ -13,7 +13,7 @@ from schemas.durations import rough_duration
 from worker.check.findings import Finding
 from worker.check.trial import RowCost
 from worker.kafka.clients import Clients
-from worker.kafka.offsets import offsets_at, request_offsets
+from worker.kafka.offsets import answer_of, offsets_at, request_offsets
 from worker.kafka.owned import REPLAY_LIMIT_S
 from worker.kafka.restore import disk_path
 
@@ -62,7 +62,7 @@ def _recent_events(config: Config, clients: Clients, sources: int) -> tuple[int,
     places = [(config.features.topic, number) for number in range(sources)]
 
     def stamps(spec: object) -> list[int]:
-        answers = [future.result() for future in request_offsets(clients.admin, places, spec).values()]
+        answers = map(answer_of, request_offsets(clients.admin, places, spec).values())
         return [each.timestamp for each in answers if each.offset >= 0 and each.timestamp >= 0]
 
     oldest, newest = stamps(OffsetSpec.for_timestamp(0)), stamps(OffsetSpec.max_timestamp())

@@ -4,9 +4,10 @@ import math
 import time
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka import OFFSET_INVALID, IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from worker.engine.partition import Place
@@ -22,6 +23,13 @@ def request_offsets(
     return {(asked.topic, asked.partition): future for asked, future in futures.items()}
 
 
+def answer_of(request: Future[Any]) -> Any:
+    """Raises KafkaException also where the connection was cut, which librdkafka reports as a success."""
+    if request.result().offset == OFFSET_INVALID:
+        raise KafkaException(KafkaError(KafkaError._TRANSPORT, "the broker did not tell the offset"))
+    return request.result()
+
+
 def offsets_at(
     admin: AdminClient,
     places: Sequence[Place],
@@ -32,7 +40,7 @@ def offsets_at(
 
     def fetch(spec: Any) -> dict[Place, int]:
         return {
-            place: future.result().offset for place, future in request_offsets(admin, places, spec, isolation).items()
+            place: answer_of(future).offset for place, future in request_offsets(admin, places, spec, isolation).items()
         }
 
     if not places or isinstance(point, str):
@@ -55,9 +63,11 @@ class EndProbe:
 
     def answers(self, places: Collection[Place]) -> list[tuple[Place, int, float]]:
         """Those that have come since the last call: a place, its end, and when it was asked for."""
-        done = {place: self._open.pop(place) for place, future in list(self._open.items()) if future.done()}
-        answered = [place for place, future in done.items() if place in places and future.exception() is None]
-        found = [(place, done[place].result().offset, self._asked_at) for place in answered]
+        found = []
+        for place in [place for place, future in self._open.items() if future.done()]:
+            with suppress(KafkaException):
+                end = answer_of(self._open.pop(place)).offset
+                found += [(place, end, self._asked_at)] if place in places else []
         if places and not self._open and time.monotonic() - self._asked_at >= self._every_s:
             self._asked_at = time.monotonic()
             self._open = request_offsets(self._admin, places, OffsetSpec.latest(), self._isolation)

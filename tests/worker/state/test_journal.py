@@ -57,8 +57,10 @@ def test_large_segments_are_never_rewritten_and_go_with_all_their_chunks(monkeyp
     assert stored_names(driver.restart().tick(991).snapshot()) == ["segment/3", "segment/4", "segment/5", "snapshot/8"]
 
 
-def test_many_small_segments_ask_for_a_snapshot(monkeypatch):
-    monkeypatch.setattr(journal, "MOST_SMALL_BYTES", 4000)
+@pytest.mark.parametrize("limit", ["MOST_SMALL_BYTES", "MOST_TAIL_BYTES"])
+def test_many_segments_ask_for_a_snapshot(monkeypatch, limit):
+    monkeypatch.setattr(journal, limit, 4000)
+    monkeypatch.setattr(journal, "CHUNK_BYTES", 100)
     driver = stream(Driver(with_models(main=SMALL)), range(2))
     assert driver.journal.crowding < 1
     assert stream(driver, range(2, 40)).restart().journal.crowding > 1
