@@ -1,5 +1,7 @@
 from functools import partial
+from io import BytesIO
 
+import msgpack
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -54,4 +56,4 @@ def test_the_worker_reads_what_is_fed_under_any_mapping(id_paths, values, wire):
     label = LabelDecoder(labels)(blobs(last.labels.keys), blobs(last.labels.values))
     assert (event.faults, label.faults, label.labels) == ({}, {}, [1])
     assert event.id_texts == label.id_texts
-    assert b"\xa1x\x00" in event.data[event.features[0] :].tobytes()
+    assert next(msgpack.Unpacker(BytesIO(event.data[event.features[0] :])))["x"] == 0
