@@ -74,7 +74,7 @@ class Reader:
         self._config, self._hidden_s = config, hidden_s
         self._admin, self._consumer = clients.admin, clients.consumer()
         self.behind = False
-        """Whether the last poll left records in the queue."""
+        """Whether the last poll left records in the queue that an input is short of."""
         self._sinks: dict[Place, Input | StateFeed] = {}
         self._watched: dict[Place, Input] = {}
         self._committed_ends = EndProbe(clients.admin, IsolationLevel.READ_COMMITTED, PROBE_EVERY_S)
@@ -109,6 +109,9 @@ class Reader:
         largest = max((sink.record_bytes for sink in inputs.values()), default=0)
         at_once = min(int(READ_BYTES / (largest + 1)) + 1, READ_RECORDS)
         for done in range(0, limit, at_once):
+            if not wait_s and self._has_plenty():
+                self.behind = False
+                break
             wanted = min(limit - done, at_once)
             self.behind = self._read(wanted, 0 if done else wait_s) >= wanted
             if not self.behind:
@@ -117,6 +120,12 @@ class Reader:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _has_plenty(self) -> bool:
+        """Then what was fetched is best left in the queue, which holds back fetching and discards nothing."""
+        sinks = self._sinks.values()
+        plenty = (isinstance(each, Input) and each.size_bytes > BACKLOG_BYTES / len(sinks) / 2 for each in sinks)
+        return bool(sinks) and all(plenty)
 
     def _input(self, place: Place, backlog: Backlog) -> Input:
         return Input(backlog, Gate(self._config, place[0], backlog))
