@@ -118,7 +118,14 @@ def _decay(exponent: float) -> float:
 def _squared_distances(points: Array, point: Array, distances: Array) -> None:
     """Points are columns, so that this vectorises however few the features are."""
     distances[:] = 0
-    for place in range(len(point)):
+    whole = len(point) - len(point) % 4
+    for place in range(0, whole, 4):  # Four at a time, so that each sum is fetched and stored less often.
+        a, b, c, d = point[place], point[place + 1], point[place + 2], point[place + 3]
+        rows = points[place : place + 4]
+        for slot in range(len(distances)):
+            total = distances[slot] + (rows[0, slot] - a) ** 2 + (rows[1, slot] - b) ** 2
+            distances[slot] = total + (rows[2, slot] - c) ** 2 + (rows[3, slot] - d) ** 2
+    for place in range(whole, len(point)):
         values, value = points[place], point[place]
         for slot in range(len(distances)):
             distances[slot] += (values[slot] - value) ** 2

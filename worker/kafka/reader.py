@@ -75,6 +75,7 @@ class Reader:
         self._admin, self._consumer = clients.admin, clients.consumer()
         self.behind = False
         """Whether the last poll left records in the queue that an input is short of."""
+        self._latest_record_bytes = 1.0
         self._sinks: dict[Place, Input | StateFeed] = {}
         self._watched: dict[Place, Input] = {}
         self._committed_ends = EndProbe(clients.admin, IsolationLevel.READ_COMMITTED, PROBE_EVERY_S)
@@ -106,16 +107,16 @@ class Reader:
         """Take in what has arrived, waiting only if nothing has."""
         inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
         self._bound_backlogs(inputs)  # Before reading, so that what is being worked off does not count.
-        largest = max((sink.record_bytes for sink in inputs.values()), default=0)
-        at_once = min(int(READ_BYTES / (largest + 1)) + 1, READ_RECORDS)
-        for done in range(0, limit, at_once):
+        done = 0
+        while done < limit:
             if not wait_s and self._has_plenty():
                 self.behind = False
                 break
-            wanted = min(limit - done, at_once)
+            wanted = min(limit - done, READ_RECORDS, int(READ_BYTES / self._latest_record_bytes) + 1)
             self.behind = self._read(wanted, 0 if done else wait_s) >= wanted
             if not self.behind:
                 break
+            done += wanted
         self._update_inputs(inputs)
 
     def close(self) -> None:
@@ -166,6 +167,7 @@ class Reader:
             records = _records(run)
             sink.gate.add(records)
             sink.record_bytes = _RECORD_OVERHEAD_BYTES + (records.keys.nbytes + records.values.nbytes) / len(run)
+            self._latest_record_bytes = sink.record_bytes
             sink.end = max(sink.end, self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[1])
 
     def _out_of_range(self, place: Place, sink: Input | StateFeed | None) -> None:
