@@ -29,6 +29,8 @@ FRESH_S = 3.0
 """An input counts as drained for this long after the request that showed where it ends."""
 BACKLOG_BYTES = 32 * 1024 * 1024
 """Shared by all inputs. Past it, those with more than their share are paused, which discards what they had fetched."""
+POLL_BYTES = BACKLOG_BYTES // 4
+"""Less than a fast learner works off between two polls, or its inputs would be paused again and again."""
 READ_RECORDS, READ_BYTES = 1000, 1 << 20
 """Few enough to stay in the processor's cache on their way through Python."""
 
@@ -107,8 +109,8 @@ class Reader:
         """Take in what has arrived, waiting only if nothing has."""
         inputs = {place: sink for place, sink in self._sinks.items() if isinstance(sink, Input)}
         self._bound_backlogs(inputs)  # Before reading, so that what is being worked off does not count.
-        done = 0
-        while done < limit:
+        done, done_bytes = 0, 0.0
+        while done < limit and done_bytes < POLL_BYTES:
             if not wait_s and self._has_plenty():
                 self.behind = False
                 break
@@ -116,7 +118,7 @@ class Reader:
             self.behind = self._read(wanted, 0 if done else wait_s) >= wanted
             if not self.behind:
                 break
-            done += wanted
+            done, done_bytes = done + wanted, done_bytes + wanted * self._latest_record_bytes
         self._update_inputs(inputs)
 
     def close(self) -> None:
