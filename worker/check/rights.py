@@ -1,5 +1,6 @@
 """Whether this client may do all that a worker does, asked of the brokers without doing any of it."""
 
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any
@@ -31,8 +32,7 @@ def check_writing(config: Config, clients: Clients) -> Iterator[Finding]:
 
 
 def check_group(config: Config, clients: Clients) -> Iterator[Finding]:
-    answer = clients.admin.describe_consumer_groups([config.name], **_ASKING)[config.name]
-    if (allowed := _allowed(answer)) is None:
+    if (allowed := _allowed_on_group(config, clients)) is None:
         yield Finding("warning", f'Kafka does not tell the rights on the group "{config.name}". See that it has Read.')
     elif AclOperation.READ in allowed:
         yield Finding("ok", f'May join the group "{config.name}".')
@@ -74,6 +74,18 @@ def _check_topics(clients: Clients, needs: Mapping[str, tuple[AclOperation, ...]
         yield Finding("ok", f"May use {', '.join(granted)}.")
     if untold:
         yield Finding("ok", f"May see {', '.join(untold)}. Kafka tells further rights only for topics that exist.")
+
+
+def _allowed_on_group(config: Config, clients: Clients) -> list[AclOperation] | None:
+    """A coordinator refuses to answer while it loads, which on a new cluster begins with the first question."""
+    deadline = time.monotonic() + CONNECT_TIMEOUT_S
+    while True:
+        try:
+            return _allowed(clients.admin.describe_consumer_groups([config.name], **_ASKING)[config.name])
+        except KafkaException:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
 
 
 def _allowed(answer: Future[Any]) -> list[AclOperation] | None:
