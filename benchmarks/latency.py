@@ -37,7 +37,12 @@ class Load:
         self._records: list[tuple[int, str, Any, Any, Any]] = []
         for part in slices(inputs.timeline(gaussian(events)), job.config, job.partitions, events):
             for topic, sent in zip(job.config.input_topics, (part.events, part.labels), strict=True):
-                columns = (sent.times.tolist(), [topic] * len(sent.keys), sent.values, sent.keys)
+                columns = (
+                    sent.times.tolist(),
+                    [topic] * len(sent.keys),
+                    sent.values.to_pylist(),
+                    sent.keys.to_pylist(),
+                )
                 self._records += zip(*columns, sent.partitions.tolist(), strict=True)
         self._records.sort(key=itemgetter(0), reverse=True)
         self._unseen = {key: row for row, topic, _, key, _ in self._records if topic == job.config.features.topic}

@@ -92,7 +92,7 @@ def _play(engine: "Backtest", out: TextIO | None) -> "Pass":
     started, rows, errors = time.monotonic(), 0, display.console(stderr=True)
     with errors.status("reading") as status:
         for block in engine.run():
-            rows += len(block.predictions)
+            rows += len(block.rows.ids)
             status.update(f"{rows:,} rows")
             if predictions:
                 predictions.write(block)

@@ -46,10 +46,10 @@ def task_options(command: _Command) -> _Command:
 
 
 def open_table(path: Path, delay: str | None, shuffle: int | None, **layout: Any) -> tuple["Source", "Timeline"]:
-    from worker.replay.timeline import Timeline
+    from worker.replay.timeline import Timeline, resuming
     from worker.tables import Layout, read_blocks
 
     if layout["label_time"] and not layout["time"]:
         raise PrequentError("--label-time needs --time, to tell where each label falls among the rows.")
-    source = partial(read_blocks, path, Layout(**layout))
+    source = resuming(partial(read_blocks, path, Layout(**layout)))
     return source, Timeline(source, bool(layout["time"]), delay, shuffle)

@@ -30,6 +30,16 @@ def joined(columns: Sequence[Blobs]) -> Blobs:
     return columns[0] if len(columns) == 1 else pa.concat_arrays(columns, _POOL) if columns else _NONE
 
 
+def side_by_side(pieces: Sequence[Blobs | bytes], count: int) -> Blobs:
+    """Each row's pieces as one. Bytes are the same in all rows."""
+    import pyarrow.compute as pc  # Slow to import.
+
+    if all(isinstance(piece, bytes) for piece in pieces):
+        return blobs([b"".join(pieces)] * count)
+    typed = (pa.scalar(piece, _BYTES) if isinstance(piece, bytes) else piece for piece in (*pieces, b""))
+    return pc.binary_join_element_wise(*typed, memory_pool=_POOL)
+
+
 def as_rows(column: Blobs) -> Ragged:
     """Without a copy. A null is an empty row."""
     _, offsets, data = column.buffers()
@@ -38,7 +48,7 @@ def as_rows(column: Blobs) -> Ragged:
 
 
 def from_rows(rows: Ragged) -> Blobs:
-    """Without a copy. The bounds must begin at zero."""
+    """Without a copy. Here the items begin at zero, whatever the first bound is."""
     return pa.Array.from_buffers(_BYTES, len(rows.bounds) - 1, [None, *map(pa.py_buffer, rows)])
 
 

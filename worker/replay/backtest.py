@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from schemas.config import Config
 from schemas.outputs import DeadLetter, Report
-from worker.engine.blobs import blobs
 from worker.engine.join import NEVER
 from worker.engine.merge import Records
 from worker.engine.partition import Output, Partition
 from worker.engine.portable import check_files
+from worker.engine.predictions import Predictions
 from worker.engine.reports import add_reports, reports_of
 from worker.replay.curves import Curves
 from worker.replay.records import Sent, slices
@@ -28,8 +28,15 @@ class Predicted(NamedTuple):
     """Some rows, in stream order, and what was predicted for each."""
 
     rows: TimedRows
-    predictions: list[Any]
-    scores: list[float | None]
+    made: list[Predictions]
+
+    def by_row(self) -> tuple[list[Any], list[float | None]]:
+        """The predictions and the scores."""
+        predictions, scores = np.full((2, len(self.rows.ids)), None, object)
+        for each in self.made:
+            places = each.offsets - self.rows.positions[0]
+            predictions[places], scores[places] = each.labels, each.scores
+        return predictions.tolist(), scores.tolist()
 
 
 class Pass(NamedTuple):
@@ -72,17 +79,15 @@ class Backtest:
     def run(self) -> Iterator[Predicted]:
         finely = self.curves is not None
         for rows, events, labels in slices(self._timeline, self._config, len(self._partitions), BLOCK_ROWS, finely):
-            predictions, scores = np.full((2, len(events.keys)), None, object)
+            made: list[Predictions] = []
             for partition in self._partitions:
                 for backlog, sent in zip(partition.merger.inputs, (events, labels), strict=True):
                     backlog.add(_records(sent.where(sent.partitions == partition.number), self._start_ms))
                     backlog.drained = True
-                for output in self._drain(partition):
-                    places = output.predictions.offsets - (events.positions[0] if rows else 0)
-                    predictions[places], scores[places] = output.predictions.labels, output.predictions.scores
+                made += [output.predictions for output in self._drain(partition)]
             self._trace()
             if rows:
-                yield Predicted(rows, predictions.tolist(), scores.tolist())
+                yield Predicted(rows, made)
 
     def finish(self) -> list[Report]:
         """Fire the remaining time-outs. Return a report for each model, over all partitions."""
@@ -124,4 +129,4 @@ class Backtest:
 
 
 def _records(sent: Sent, start_ms: int) -> Records:
-    return Records(blobs(sent.keys), blobs(sent.values), sent.positions, sent.times + start_ms)
+    return Records(sent.keys, sent.values, sent.positions, sent.times + start_ms)

@@ -30,9 +30,11 @@ def feed(
         if rate:
             time.sleep(max(started + events / rate - time.monotonic(), 0))
         for topic, sent in zip(config.input_topics, (part.events, part.labels), strict=True):
-            columns = (sent.values, sent.keys, sent.partitions, sent.times + start_ms)
+            numbers = sent.partitions.tolist(), (sent.times + start_ms).tolist()
             try:
-                for value, key, partition, timestamp in zip(*(column.tolist() for column in columns), strict=True):
+                for value, key, partition, timestamp in zip(
+                    sent.values.to_pylist(), sent.keys.to_pylist(), *numbers, strict=True
+                ):
                     producer.produce(topic, value, key, partition, timestamp=timestamp)
             except KafkaException as error:
                 failures.append(error.args[0])

@@ -15,8 +15,9 @@ class PredictionsFile:
         self._writer.writerow(["id", "label", "prediction", "score"])
 
     def write(self, block: Predicted) -> None:
-        columns = map(_cells, (block.rows.ids, block.rows.labels, block.predictions))
-        self._writer.writerows(zip(*columns, block.scores, strict=True))
+        predictions, scores = block.by_row()
+        columns = map(_cells, (block.rows.ids, block.rows.labels, predictions))
+        self._writer.writerows(zip(*columns, scores, strict=True))
 
 
 def _cells(values: Sequence[Any]) -> Iterable[Any]:

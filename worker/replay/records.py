@@ -7,30 +7,40 @@ import msgspec
 import numpy as np
 
 from learners.compiled import Array
-from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Input
+from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Features, Labels
 from schemas.errors import PrequentError
 from schemas.events import Faults
 from schemas.registry.writing import input_encoder
-from worker.engine.blobs import Blobs
+from worker.engine.blobs import Blobs, blobs, joined
 from worker.engine.classes import class_name
 from worker.engine.decoding import id_texts
 from worker.engine.murmur import partitions_of
+from worker.replay.packing import pack_each, pack_objects
 from worker.replay.timeline import TimedRows, Timeline
-from worker.tables.float_rows import FloatRows
 from worker.tables.rows import BLOCK_ROWS
+
+_Combine = Callable[[dict[str, Any], int], Any]
+"""From named columns and their length to a column of objects."""
 
 
 class Sent(NamedTuple):
     """Records of one input in time order, as columns. `positions` are those of their rows."""
 
-    keys: Array
-    values: Array
+    keys: Blobs
+    values: Blobs
     positions: Array
     times: Array
     partitions: Array
 
     def where(self, chosen: Array) -> "Sent":
-        return Sent(*(column[chosen] for column in self))
+        return self if chosen.all() else self.at(np.flatnonzero(chosen))
+
+    def at(self, places: Array) -> "Sent":
+        return Sent(self.keys.take(places), self.values.take(places), *(column[places] for column in self[2:]))
+
+    def then(self, later: "Sent") -> "Sent":
+        pairs = list(zip(self, later, strict=True))
+        return Sent(*map(joined, pairs[:2]), *map(np.concatenate, pairs[2:]))
 
 
 class Slice(NamedTuple):
@@ -44,18 +54,16 @@ class Slice(NamedTuple):
 def slices(
     timeline: Timeline, config: Config, partitions: int, most_rows: int, finely: bool = False
 ) -> Iterator[Slice]:
-    nothing = waiting = Sent(*(np.empty(0, kind) for kind in (object, object, int, int, int)))
-    encode_event = input_encoder(config, config.features, _all(timeline, config, _event_records))
-    encode_label = input_encoder(config, config.labels, _all(timeline, config, _label_records))
+    nothing = waiting = Sent(blobs([]), blobs([]), *np.empty((3, 0), np.int64))
+    encode_events, encode_labels = (_encoder(timeline, config, each) for each in (config.features, config.labels))
     for rows in timeline.blocks(most_rows, finely):
         keys = _keys(rows)
-        values = _objects(list(map(encode_event, _event_records(rows, config))))
-        events = Sent(_objects(keys.to_pylist()), values, rows.positions, rows.times, partitions_of(keys, partitions))
-        waiting = Sent(*map(np.concatenate, zip(waiting, _labels(rows, events, config, encode_label), strict=True)))
-        waiting = waiting.where(np.argsort(waiting.times, kind="stable"))
-        due = waiting.times < rows.times[-1]
-        yield Slice(rows, events, waiting.where(due))
-        waiting = waiting.where(~due)
+        events = Sent(keys, encode_events(rows), rows.positions, rows.times, partitions_of(keys, partitions))
+        waiting = waiting.then(_labels(rows, events, config.labels, encode_labels(rows)))
+        order = np.argsort(waiting.times, kind="stable")
+        due, later = np.split(order, [np.count_nonzero(waiting.times < rows.times[-1])])
+        yield Slice(rows, events, waiting.at(due))
+        waiting = waiting.at(later)
     yield Slice(None, nothing, waiting)
 
 
@@ -69,41 +77,38 @@ def _keys(rows: TimedRows) -> Blobs:
     return keys
 
 
-def _labels(rows: TimedRows, events: Sent, config: Config, encode: Callable[[Any], bytes]) -> Sent:
-    mapping, arrives = config.labels, rows.label_times >= 0
+def _labels(rows: TimedRows, events: Sent, mapping: Labels, values: Blobs) -> Sent:
+    arrives = rows.label_times >= 0
     if mapping.constant is not None:
         wanted = class_name(mapping.constant)
         arrives &= [label is not None and class_name(label) == wanted for label in rows.labels]
-    values = _objects(list(map(encode, _label_records(rows, config))))
     return events._replace(values=values, times=rows.label_times).where(arrives)
 
 
-def _all(timeline: Timeline, config: Config, records: Callable[[TimedRows, Config], Sequence[Any]]) -> Iterator[Any]:
-    """Reads nothing unless a format needs a schema made for it."""
-    for rows in timeline.blocks(BLOCK_ROWS):
-        yield from records(rows, config)
+def _encoder(timeline: Timeline, config: Config, mapping: Features | Labels) -> Callable[[TimedRows], Blobs]:
+    if mapping.format == "msgpack":
+        return lambda rows: pack_each(_records(rows, mapping, pack_objects))
+    # These are not read unless the format needs a schema made for it.
+    all_records = (each for rows in timeline.blocks(BLOCK_ROWS) for each in _records(rows, mapping, _structs))
+    encode = input_encoder(config, mapping, all_records)
+    return lambda rows: blobs(map(encode, _records(rows, mapping, _structs)))
 
 
-def _event_records(rows: TimedRows, config: Config) -> Sequence[Any]:
-    return _records(config.features, rows.ids, config.features.values, rows.features)
-
-
-def _label_records(rows: TimedRows, config: Config) -> Sequence[Any]:
-    return _records(config.labels, rows.ids, config.labels.value_path, rows.labels)
-
-
-def _records(mapping: Input, ids: list[Any], path: str | None, payloads: Sequence[Any]) -> Sequence[Any]:
+def _records(rows: TimedRows, mapping: Features | Labels, combine: _Combine) -> Any:
     """Records with the id and the payload where the mapping looks for them."""
-    fields: dict[str, Sequence[Any]] = {id_path: ids for id_path in mapping.id_paths if id_path != RECORD_KEY}
+    path, payloads = (
+        (mapping.values, rows.features) if isinstance(mapping, Features) else (mapping.value_path, rows.labels)
+    )
+    fields: dict[str, Sequence[Any]] = {id_path: rows.ids for id_path in mapping.id_paths if id_path != RECORD_KEY}
     prefix = "" if path == WHOLE_RECORD else f"{path}."
     if inside := [id_path for id_path in fields if id_path.startswith(prefix)]:
         payloads = msgspec.to_builtins(list(payloads))
         for id_path in inside:
             for payload, value in zip(payloads, fields.pop(id_path), strict=True):
                 _put(payload, id_path.removeprefix(prefix).split("."), value)
-    elif isinstance(payloads, FloatRows) and mapping.format == "msgpack":
-        payloads = payloads.packed()
-    return payloads if path == WHOLE_RECORD else _nest(fields | ({path: payloads} if path else {}), len(ids))
+    if path == WHOLE_RECORD:
+        return payloads
+    return _nest(fields | ({path: payloads} if path else {}), len(rows.ids), combine)
 
 
 def _put(record: dict[str, Any], names: list[str], value: object) -> None:
@@ -114,18 +119,18 @@ def _put(record: dict[str, Any], names: list[str], value: object) -> None:
     record[names[-1]] = value
 
 
-def _nest(fields: dict[str, Sequence[Any]], count: int) -> Sequence[Any]:
+def _nest(fields: dict[str, Sequence[Any]], count: int, combine: _Combine) -> Any:
     """An object for each row, from columns named by dotted paths."""
     columns: dict[str, Sequence[Any]] = {}
     for name in dict.fromkeys(path.split(".")[0] for path in fields):
         inner = {
             path.removeprefix(f"{name}."): column for path, column in fields.items() if path.startswith(f"{name}.")
         }
-        columns[name] = _nest(inner, count) if inner else fields[name]
+        columns[name] = _nest(inner, count, combine) if inner else fields[name]
+    return combine(columns, count)
+
+
+def _structs(columns: dict[str, Any], count: int) -> list[Any]:
     renamed = {f"field{number}": name for number, name in enumerate(columns)}
     record = msgspec.defstruct("Record", list(renamed), rename=renamed, gc=False)
     return list(map(record, *columns.values())) if columns else [record()] * count
-
-
-def _objects(items: list[bytes]) -> Array:
-    return np.fromiter(items, object, len(items))

@@ -15,6 +15,24 @@ Source = Callable[[], Iterator[Block]]
 """Reads the table from its beginning."""
 
 
+def resuming(source: Source) -> Source:
+    """A reading that stops at its first block, as a look at the labels mostly does, is taken up by the next."""
+    stopped: list[Iterator[Block]] = []
+
+    def read() -> Iterator[Block]:
+        rest = stopped.pop() if stopped else source()
+        first = next(rest)
+        try:
+            yield first
+        except GeneratorExit:
+            stopped.append(chain([first], rest))
+            raise
+        del first
+        yield from rest
+
+    return read
+
+
 class TimedRows(NamedTuple):
     positions: Array
     """In stream order, from 0."""

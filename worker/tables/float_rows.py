@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
+from learners.compiled import Array
 from schemas.formats import pack
 
 
@@ -23,12 +23,12 @@ class FloatRows(Sequence[Any]):
     def __iter__(self) -> Iterator[Any]:
         return map(self._make_row, *self._columns)
 
-    def packed(self) -> list[msgspec.Raw]:
-        """All rows have the same bytes but for their floats, and those begin where zeros and minus zeros differ."""
+    def packed(self) -> Array:
+        """(rows, bytes). Rows differ only in their floats, and those begin where zeros and minus zeros differ."""
         zeros, minus_zeros = (
             np.frombuffer(pack(self._make_row(*[zero] * len(self._columns))), np.uint8) for zero in (0.0, -0.0)
         )
         rows = np.tile(zeros, (len(self), 1))
         for start, column in zip(np.flatnonzero(zeros != minus_zeros), self._columns, strict=True):
             rows[:, start : start + 8].view(">f8")[:, 0] = column
-        return list(map(msgspec.Raw, rows))
+        return rows

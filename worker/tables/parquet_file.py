@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset
@@ -61,9 +62,9 @@ def _names(fragments: list[Any], first_schema: Any) -> list[str]:
 def _values(array: Any) -> Sequence[Any]:
     if pa.types.is_floating(array.type):
         array = array.cast(pa.float64())
+        if not array.null_count and np.isfinite(numbers := array.to_numpy()).all():
+            return memoryview(numbers)
         array = pc.if_else(pc.is_finite(array), array, None)
-        if not array.null_count:
-            return memoryview(array.to_numpy())
     values: list[Any] = array.cast(_in_microseconds(array.type), safe=False).to_pylist()
     if array.type in (pa.float64(), pa.string(), pa.bool_()) or pa.types.is_integer(array.type):
         return values

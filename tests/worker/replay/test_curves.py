@@ -14,7 +14,7 @@ def test_curves_follow_the_predictions(tmp_path, task, partitions):
     source, timeline = open_table(file, None, None, time=None, label_time=None)
     engine = Backtest(model_options.configure({}, source, task, None), timeline, partitions)
     curves = engine.curves = Curves()
-    pairs = [pair for block in engine.run() for pair in zip(block.predictions, block.rows.labels, strict=True)]
+    pairs = [pair for block in engine.run() for pair in zip(block.by_row()[0], block.rows.labels, strict=True)]
     report = engine.finish()[0]
     predicted, labels = np.array([pair for pair in pairs if pair[0] is not None], float).T
     scores = predicted == labels if task == "binary" else np.abs(predicted - labels)

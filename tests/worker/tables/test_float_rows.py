@@ -14,5 +14,5 @@ from worker.tables.rows import zip_rows
 def test_packed_rows_are_the_msgpack_of_their_values(table, part):
     rows = zip_rows(list(table), [memoryview(np.array(column)) for column in table.values()], 3)[part]
     wanted = [pack(dict(zip(table, values, strict=True))) for values in zip(*table.values(), strict=True)][part]
-    assert list(map(pack, rows.packed())) == list(map(pack, rows)) == wanted
+    assert list(map(bytes, rows.packed())) == list(map(pack, rows)) == wanted
     assert [pack(rows[at]) for at in range(len(rows))] == wanted
