@@ -1,6 +1,6 @@
 """The oldest rows, on disk. A row is written once; later steps that name it go to a second shelf.
 
-Memory holds about eight bytes a row here: when it was admitted, and where its latest step is.
+Memory holds about eight bytes a row here: when it was admitted, and its latest step's kind and place.
 """
 
 from bisect import bisect_left, bisect_right
@@ -32,6 +32,7 @@ class ColdRows:
         self._rows, self._steps = Shelf(disk, 0), Shelf(disk, 1)
         self._latest = Tape(np.uint32)
         """For each row zero, or one plus the number of its latest step, modulo _WRAP."""
+        self._kinds = Tape(np.uint8)
         self._admissions: list[_Admissions] = []
         self._marks: deque[tuple[int, int]] = deque()
         """The first step of each run of steps, and the highest row that the run names."""
@@ -66,8 +67,18 @@ class ColdRows:
             apply_steps(states, np.searchsorted(numbers, steps["row"]), steps)
         return states, parts
 
+    def outline(self, numbers: Array) -> Array:
+        """States with only a kind and a time of admission, which need no disk. The numbers must be sorted."""
+        states, done = np.zeros(len(numbers), ROW), 0
+        states["kind"] = self._kinds.items[numbers - self.first]
+        while done < len(numbers):
+            run = self._run_of(numbers[done])
+            part = slice(done, done := int(np.searchsorted(numbers, run.first + len(run.after_ms))))
+            states["admitted"][part] = run.after_ms[numbers[part] - run.first].astype(np.int64) + run.base_ms
+        return states
+
     def admitted(self, row: int) -> int:
-        run = self._admissions[bisect_right(self._admissions, row, key=lambda run: run.first) - 1]
+        run = self._run_of(row)
         return run.base_ms + int(run.after_ms[row - run.first])
 
     def admitted_before(self, time_ms: int) -> int:
@@ -81,7 +92,8 @@ class ColdRows:
     def drop_before(self, row: int) -> None:
         first = self.first
         self._rows.drop_before(row)
-        self._latest.drop(min(self.first - first, len(self._latest)))
+        for tape in (self._latest, self._kinds):
+            tape.drop(min(self.first - first, len(tape)))
         self._admissions = [run for run in self._admissions if run.first + len(run.after_ms) > self.first]
         while self._marks and self._marks[0][1] < self.first:
             self._marks.popleft()
@@ -96,16 +108,21 @@ class ColdRows:
             self._note_steps(first, parts["step"][1])
             yield self.end, ragged(np.zeros(0, np.int64), np.zeros(0, np.uint8))
 
+    def _run_of(self, row: int) -> _Admissions:
+        return self._admissions[bisect_right(self._admissions, row, key=lambda run: run.first) - 1]
+
     def _note_rows(self, first: int, states: Array) -> None:
         after = states["admitted"] - states["admitted"][0]
         self._admissions.append(
             _Admissions(first, int(states["admitted"][0]), after.astype(np.min_scalar_type(after[-1])))
         )
         self._latest.extend(np.zeros(len(states), np.uint32))
+        self._kinds.extend(states["kind"])
 
     def _note_steps(self, first: int, steps: Array) -> None:
         places, highest = steps["row"] - self.first, int(steps["row"].max())
         self._latest.items[places[places >= 0]] = (1 + (first + np.arange(len(steps))) % _WRAP)[places >= 0]
+        self._kinds.items[places[places >= 0]] = steps["kind"][places >= 0]
         if self._marks and first - self._marks[-1][0] < _STEPS_PER_MARK:
             first, before = self._marks.pop()
             highest = max(highest, before)

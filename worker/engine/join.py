@@ -36,6 +36,8 @@ COUNTERS = [
     "silenced",
     "corrections",
 ]
+_ONLY_COUNTED = ~np.isin(np.arange(256), (HOLD, PARK))
+"""By kind: the rows of which no more is asked when their time runs out, where there is no default label."""
 _CURSORS = ["now", "end", "next_timeout", "alive_from", "doubted_before"]
 _STATE = np.dtype(
     [(name, "i8") for name in [*COUNTERS, "predicted", "labelled", "delay_max_ms", *_CURSORS, *SILENCE_FIELDS]]
@@ -107,13 +109,14 @@ class Join:
         waits = ((self["next_timeout"] + skipping, self._timeout_ms), (self["alive_from"] + skipping, self._life_ms))
         return min((self._rows.admitted(row) + wait + 1 for row, wait in waits if row < self._rows.end), default=NEVER)
 
-    def run(self, merged: Merged, batch: Batch) -> Joined:
-        """Leaves the rows that it needed from disk borrowed."""
+    def run(self, merged: Merged, batch: Batch, judged_on_expiry: bool) -> Joined:
+        """Leaves the rows that it needed from disk borrowed, and those that expire if they are to be judged."""
         rows, records = self._rows, len(merged.sides)
         ends = [rows.admitted_before(merged.now_ms - wait) for wait in (self._timeout_ms, self._life_ms)]
         due, expiring = np.arange(self["next_timeout"], ends[0]), np.arange(self["alive_from"], ends[1])
         tags = (tags_of(batch.event_ids), tags_of(batch.label_ids))
-        rows.borrow(np.concatenate([due, expiring]), np.concatenate(tags))
+        outlined = None if judged_on_expiry or not math.isnan(self.default) else _ONLY_COUNTED
+        rows.borrow(np.concatenate([due, expiring]), np.concatenate(tags), outlined)
         steps = np.empty(4 * records + len(due), STEP)
         orphans = np.empty((len(expiring) + len(batch.labels), 2), np.int64)
         id_bytes, written = len(batch.event_ids.items) + len(batch.label_ids.items), np.zeros(2, np.int64)

@@ -96,6 +96,10 @@ class Panel:
     def publisher(self) -> Member:
         return self.members[self.judge.champion]
 
+    @property
+    def judges_on_expiry(self) -> bool:
+        return self._final_after_ms is not None
+
     def threshold_of(self, member: Member) -> float | None:
         threshold = self.judge.threshold_of(member.name)
         return 0.5 if threshold is None and self._task == "binary" else threshold
@@ -176,7 +180,7 @@ class Panel:
 
     def replay(self, steps: Array, columns: Columns, classes: Classes, alive_from: int) -> None:
         """Repeat stored steps. Their rows already have the memos that were published, so nothing is predicted."""
-        expired = np.arange(self._rows.first, self._rows.first if self._final_after_ms is None else alive_from)
+        expired = np.arange(self._rows.first, alive_from if self.judges_on_expiry else self._rows.first)
         self._rows.borrow(np.concatenate([steps["row"], expired]))
         places, taught = self._rows.places(steps["row"]), steps["kind"] != PREDICT
         self._teach(steps[taught], places[taught], columns, classes)

@@ -105,7 +105,7 @@ class Partition:
         batch, ids, faults = self._decode(merged)
         self._doubt(merged)
         first_new, handover = self.rows.end, self._handover()
-        joined = self.join.run(merged, batch)
+        joined = self.join.run(merged, batch, self.panel.judges_on_expiry)
         new_rows = self.rows.end - first_new
         published = self.panel.run(joined.steps, self.columns, self.classes, new_rows, self.join["alive_from"])
         notices = [self._notice(finding, joined.steps) for finding in handover + published.findings]

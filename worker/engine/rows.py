@@ -64,18 +64,32 @@ class Rows:
             return max(self._cold.admitted_before(time_ms), self.first)
         return self._hot_from + bisect_left(hot, time_ms)
 
-    def borrow(self, numbers: Array, tags: Array = _NONE) -> None:
-        """Bring the rows with these numbers, and those whose ids may have these tags, into memory until `give_back`."""
+    def borrow(self, numbers: Array, tags: Array = _NONE, outlined: Array | None = None) -> None:
+        """Bring the rows with these numbers, and those whose ids may have these tags, into memory until `give_back`.
+
+        `outlined` says for each kind of row whether its outline will do, unless it has one of the tags.
+        """
         self._catch_up_index()
         if not self._cold or self.first >= self._hot_from:
             return
-        wanted = np.concatenate([self._index.candidates(tags, self.first, self._hot_from, self.end), numbers])
-        if len(wanted := np.unique(wanted[wanted < self._hot_from])):
-            states, parts = self._cold.fetch(wanted, {name: tape.dtype for name, tape in self.parts.items()})
-            self._borrowed = wanted
-            self.states.prepend(states)
-            for name, tape in self.parts.items():
-                tape.prepend(*parts[name])
+        tagged = self._index.candidates(tags, self.first, self._hot_from, self.end)
+        numbers = _distinct(numbers[numbers < self._hot_from])
+        if not len(wanted := _distinct(np.concatenate([tagged, numbers]))):
+            return
+        states, whole = np.empty(len(wanted), ROW), np.ones(len(wanted), np.bool_)
+        if outlined is not None:
+            places, outlines = np.searchsorted(wanted, numbers), self._cold.outline(numbers)
+            states[places], whole[places] = outlines, ~outlined[outlines["kind"]]
+            whole[np.searchsorted(wanted, tagged)] = True
+        parts = {name: (_NONE, np.empty(0, tape.dtype)) for name, tape in self.parts.items()}
+        if whole.any():
+            states[whole], parts = self._cold.fetch(wanted[whole], {name: self.parts[name].dtype for name in parts})
+        self._borrowed = wanted
+        self.states.prepend(states)
+        for name, tape in self.parts.items():
+            lengths = np.zeros(len(wanted), np.int64)
+            lengths[whole], items = parts[name]
+            tape.prepend(lengths, items)
 
     def states_of(self, ids: Sequence[bytes]) -> Array:
         """The states of the living rows that have these ids."""
@@ -179,6 +193,12 @@ class Rows:
             wanted = self.states.items["kind"][place:] != CLAIM
             self._index.add(tags[wanted], start + np.flatnonzero(wanted), self.first, start)
             self._indexed_to = self.end
+
+
+def _distinct(numbers: Array) -> Array:
+    """`np.unique` hashes them first, which is many times slower where they come in sorted runs."""
+    numbers = np.sort(numbers, kind="stable")
+    return numbers[np.diff(numbers, prepend=NO_ROW) > 0]
 
 
 @inner

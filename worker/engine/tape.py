@@ -14,6 +14,9 @@ from worker.engine.memory import copy_items
 Packed = tuple[Any, Any]
 """Rows of unequal length, as an array of their lengths and an array of their items."""
 
+_GENEROUS_BYTES = 8 << 20
+"""Up to this size a tape doubles, so that its items are moved less often."""
+
 
 class Tape:
     def __init__(self, dtype: DTypeLike) -> None:
@@ -54,8 +57,9 @@ class Tape:
     def _move(self, room: int) -> None:
         size, start = len(self), self._margin
         needed = start + size + room
-        fits = 1.2 * needed <= len(self._buffer) <= 8 * needed
-        buffer = self._buffer if fits else np.empty(needed * 3 // 2, self._buffer.dtype)
+        slack = max(needed // 2, min(needed, _GENEROUS_BYTES // self._buffer.itemsize))
+        fits = needed + slack // 2 <= len(self._buffer) <= 8 * needed
+        buffer = self._buffer if fits else np.empty(needed + slack, self._buffer.dtype)
         _copy(buffer[start : start + size], self.items)
         self._buffer, self._start, self._stop = buffer, start, start + size
 

@@ -152,3 +152,9 @@ def test_only_old_files_of_other_partitions_are_removed(tmp_path):
         os.utime(path, (0, path.stat().st_mtime - age_s))
     remove_abandoned(tmp_path, paths[:1])
     assert sorted(tmp_path.iterdir()) == [paths[0], paths[2]]
+
+
+def test_rows_that_only_expire_are_not_read_from_disk(spilled, monkeypatch):
+    monkeypatch.setattr(spilled.disk, "get", None)
+    join = spilled.tick(2 * CONFIG.join.life_ms).partition.join
+    assert (len(spilled.partition.rows), join["labelled"], join["unlabelled"]) == (0, 500, 500)
