@@ -203,7 +203,22 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
             written += 1
             if at_top and not is_text and level["taken"] <= len(table.guesses):
                 remember(table.guesses[level["taken"] - 1], data, key_at, value_at - key_at, column)
+            if is_text and not level["is_map"]:
+                at, written = _take_strings(level, column, data, at, entries, written)
     return _GOOD, written
+
+
+@inner
+def _take_strings(level: np.void, column: int, data: Array, at: int, entries: Array, written: int) -> tuple[int, int]:
+    """Go on while a list's items are strings, which share a column."""
+    taken, most = level["taken"], min(level["size"], level["taken"] + MAX_ENTRIES - written)
+    while taken < most and packed.is_string(data[np.uint64(at)]):
+        _, size, _, at = packed.read(data, at)
+        entry = entries[np.uint64(written)]
+        entry["column"], entry["value"] = column, _hash_of_text(hash_byte(level["hash"], 0), data[at - size : at])
+        written, taken = written + 1, taken + 1
+    level["taken"] = taken
+    return at, written
 
 
 @inner
@@ -254,12 +269,17 @@ def _token(table: _Table, name_hash: np.uint64, data_so_far: Array, kind: int, i
     """A code is the same category whether it is written `7`, `7.0` or `"7"`."""
     state = hash_byte(name_hash, 0)
     if kind == TEXT:
-        return float(scrambled(hash_bytes(state, data_so_far[len(data_so_far) - integer :])))
+        return _hash_of_text(state, data_so_far[len(data_so_far) - integer :])
     if kind == FLOAT and abs(number) < 2.0**63 and number == int(number):
         integer = int(number)
     elif kind == FLOAT:
         state = hash_byte(state, 0)
-    return float(scrambled(hash_bytes(state, table.digits[_spell(table.digits, integer, number) :])))
+    return _hash_of_text(state, table.digits[_spell(table.digits, integer, number) :])
+
+
+@inner
+def _hash_of_text(state: np.uint64, text: Array) -> float:
+    return float(scrambled(hash_bytes(state, text)))
 
 
 @inner
