@@ -1,6 +1,7 @@
 """Columns of byte strings, kept end to end: as Python objects they would not stay in the processor's cache."""
 
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,14 +31,22 @@ def joined(columns: Sequence[Blobs]) -> Blobs:
     return columns[0] if len(columns) == 1 else pa.concat_arrays(columns, _POOL) if columns else _NONE
 
 
+def joined_columns(tables: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Join each of their columns, be it blobs or numbers."""
+    columns = zip(*tables, strict=True)
+    return [np.concatenate(each) if isinstance(each[0], np.ndarray) else joined(each) for each in columns]
+
+
+def picked(column: Blobs, places: Array) -> Blobs:
+    return _compute().take(column, places, memory_pool=_POOL)
+
+
 def side_by_side(pieces: Sequence[Blobs | bytes], count: int) -> Blobs:
     """Each row's pieces as one. Bytes are the same in all rows."""
-    import pyarrow.compute as pc  # Slow to import.
-
     if all(isinstance(piece, bytes) for piece in pieces):
         return blobs([b"".join(pieces)] * count)
     typed = (pa.scalar(piece, _BYTES) if isinstance(piece, bytes) else piece for piece in (*pieces, b""))
-    return pc.binary_join_element_wise(*typed, memory_pool=_POOL)
+    return _compute().binary_join_element_wise(*typed, memory_pool=_POOL)
 
 
 def as_rows(column: Blobs) -> Ragged:
@@ -82,6 +91,11 @@ def _heads(column: Blobs, size: int) -> tuple[Array, Array]:
     (bounds, data), long_enough = as_rows(column), sizes_of(column) >= size
     starts = bounds[:-1][long_enough] - bounds[0]
     return long_enough, data[starts[:, None] + np.arange(size)].view(f"V{size}").ravel()
+
+
+def _compute() -> Any:
+    """Slow to import, and most workers never need it."""
+    return import_module("pyarrow.compute")
 
 
 _NONE = blobs([])

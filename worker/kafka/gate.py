@@ -10,8 +10,8 @@ from schemas.config import Config
 from schemas.registry.catalog import Catalog, catalog_of
 from schemas.registry.codec import PREFIX_BYTES
 from worker.engine.blobs import beginnings
+from worker.engine.bundles import bundled_values
 from worker.engine.merge import Backlog, Records
-from worker.engine.rekeying import bundled_values
 
 
 @dataclass

@@ -11,7 +11,7 @@ from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Features, Labels
 from schemas.errors import PrequentError
 from schemas.events import Faults
 from schemas.registry.writing import input_encoder
-from worker.engine.blobs import Blobs, blobs, joined
+from worker.engine.blobs import Blobs, blobs, joined_columns, picked
 from worker.engine.classes import class_name
 from worker.engine.decoding import id_texts
 from worker.engine.murmur import partitions_of
@@ -36,11 +36,7 @@ class Sent(NamedTuple):
         return self if chosen.all() else self.at(np.flatnonzero(chosen))
 
     def at(self, places: Array) -> "Sent":
-        return Sent(self.keys.take(places), self.values.take(places), *(column[places] for column in self[2:]))
-
-    def then(self, later: "Sent") -> "Sent":
-        pairs = list(zip(self, later, strict=True))
-        return Sent(*map(joined, pairs[:2]), *map(np.concatenate, pairs[2:]))
+        return Sent(picked(self.keys, places), picked(self.values, places), *(column[places] for column in self[2:]))
 
 
 class Slice(NamedTuple):
@@ -59,7 +55,7 @@ def slices(
     for rows in timeline.blocks(most_rows, finely):
         keys = _keys(rows)
         events = Sent(keys, encode_events(rows), rows.positions, rows.times, partitions_of(keys, partitions))
-        waiting = waiting.then(_labels(rows, events, config.labels, encode_labels(rows)))
+        waiting = Sent(*joined_columns([waiting, _labels(rows, events, config.labels, encode_labels(rows))]))
         order = np.argsort(waiting.times, kind="stable")
         due, later = np.split(order, [np.count_nonzero(waiting.times < rows.times[-1])])
         yield Slice(rows, events, waiting.at(due))

@@ -1,14 +1,18 @@
 import random
+from contextlib import suppress
 
 import msgpack
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from schemas.errors import PrequentError
 from tests.worker.engine.driver import START_MS, WALL_MS, configure
 from tests.worker.engine.reference import Record, Reference
 from worker.engine.blobs import blobs
+from worker.engine.bundles import Bundle, Cargo, bundled_values, encode_bundle
 from worker.engine.merge import Records
 from worker.engine.murmur import partitions_of
 from worker.engine.partition import Partition
@@ -72,7 +76,27 @@ def test_scattered_sources_read_at_any_pace_give_what_aligned_topics_give(seed, 
     assert len(set(scores.values())) > 50
 
 
-@pytest.mark.parametrize("value", [None, b"\xc1", msgpack.packb({"version": 2, "now_ms": 0, "origin_ms": 0})])
+def envelope(version=1, **more):
+    return msgpack.packb({"version": version, "now_ms": 0, "origin_ms": 0} | more)
+
+
+def bundle_of(values, sides):
+    zeros = np.zeros(len(values), np.int64)
+    return encode_bundle(Bundle(0, 0, Cargo(blobs(values[::-1]), blobs(values), np.array(sides), zeros, zeros, zeros)))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.none() | st.binary(max_size=9), min_size=1, max_size=9), st.randoms(use_true_random=True))
+def test_a_bundle_keeps_nulls_and_a_damaged_one_is_refused_or_safe_to_read(values, rng):
+    bundle = bundle_of(values, [1] * len(values))
+    assert bundled_values(blobs([bundle]))[1].to_pylist() == values
+    for at in rng.sample(range(len(bundle)), 100):
+        with suppress(PrequentError):
+            for column in bundled_values(blobs([bundle[:at] + rng.randbytes(1) + bundle[at + 1 :]])):
+                column.validate(full=True)
+
+
+@pytest.mark.parametrize("value", [None, b"\xc1", envelope(2), envelope(cargo=b"other"), bundle_of([b""], [2])])
 def test_a_foreign_record_on_the_rekeyed_topic_stops_the_worker(value):
     partition = Partition(CONFIG, 1)
     offer(partition.merger.inputs[0], [value], [0])

@@ -1,12 +1,11 @@
-import msgspec
 import numpy as np
 
 from schemas.config import Config, Labels
 from tests.program import wait_until
 from tests.registry import Registry, flat_schema
 from worker.engine.blobs import beginnings, blobs
+from worker.engine.bundles import NO_CARGO, Bundle, Cargo, encode_bundle
 from worker.engine.merge import LABELS, Backlog, Records
-from worker.engine.rekeying import BUNDLE_VERSION, Bundle
 from worker.kafka.gate import Gate
 
 
@@ -14,11 +13,12 @@ def test_a_bundle_and_all_behind_it_wait_for_the_schemas_inside():
     with Registry() as registry:
         label = registry.serializer("avro", "t", flat_schema("avro", "L", {"id": int}))({"id": 1})
         config = Config("binary", name="job", registry=registry.settings, labels=Labels(format="avro"))
-        bundles = [Bundle(BUNDLE_VERSION, 0, 0, [LABELS], [0], [None], [label], [0], [0]), Bundle(BUNDLE_VERSION, 9, 0)]
+        cargo = Cargo(blobs([None]), blobs([label]), *np.array([[LABELS], [0], [0], [0]]))
+        bundles = [Bundle(0, 0, cargo), Bundle(9, 0, NO_CARGO)]
         backlog, registry.outage = Backlog(), 503
         gate = Gate(config, config.rekeyed_topic, backlog)
         for offset, bundle in enumerate(bundles):
-            values = blobs([msgspec.msgpack.encode(bundle)])
+            values = blobs([encode_bundle(bundle)])
             gate.add(Records(blobs([None]), values, np.array([offset]), np.zeros(1, np.int64)))
         gate.reach(5)
         gate.let_through()
