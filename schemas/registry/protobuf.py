@@ -3,13 +3,11 @@
 # mypy: disable-error-code="import-untyped"
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 from typing import Any
 
 from google.protobuf import json_format, text_format
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
@@ -18,10 +16,10 @@ from google.protobuf.message_factory import GetMessageClass
 from schemas.errors import BadRecordError, PrequentError
 from schemas.formats import pack
 from schemas.outputs import Prediction
-from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer, decimal_number, within_64_bits
+from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer, within_64_bits
+from schemas.registry.protobuf_plan import plan_of
+from schemas.registry.protobuf_values import Convert, Converters
 from schemas.registry.shapes import Shape
-
-_Convert = Callable[[Any], Any]
 
 _BUILT_IN = {"google/protobuf/": "", "google/type/": "", "confluent/": "confluent_kafka.schema_registry."}
 """Files that a registry does not store, and the package that has their modules."""
@@ -69,8 +67,8 @@ _VALUE_FIELDS = {str: "text", int: "integer", float: "number", bool: "boolean", 
 
 
 def _reader(text: str, references: dict[str, str]) -> Reader:
-    file, converters = _load(text, references), _Converters()
-    messages: dict[tuple[int, ...], tuple[_Convert, _Convert]] = {}
+    file, converters = _load(text, references), Converters()
+    messages: dict[tuple[int, ...], tuple[Convert, Convert]] = {}
 
     def index(descriptors: Any, path: tuple[int, ...]) -> None:
         for at, each in enumerate(descriptors):
@@ -78,7 +76,7 @@ def _reader(text: str, references: dict[str, str]) -> Reader:
             index(each.nested_types, (*path, at))
 
     declared = FileDescriptorProto.FromString(file.serialized_pb).message_type
-    index([file.message_types_by_name[each.name] for each in declared], ())
+    index(roots := [file.message_types_by_name[each.name] for each in declared], ())
 
     def to_msgpack(record: bytes) -> bytes:
         try:
@@ -89,7 +87,7 @@ def _reader(text: str, references: dict[str, str]) -> Reader:
             raise BadRecordError("undecodable", f"it does not fit its schema ({type(error).__name__})") from None
         return pack(convert(message))
 
-    return Reader(to_msgpack)
+    return Reader(to_msgpack, plan_of(roots))
 
 
 def _load(text: str, references: dict[str, str]) -> Any:
@@ -129,90 +127,6 @@ def _message_path(record: bytes) -> tuple[tuple[int, ...], int]:
             if len(numbers) > numbers[0]:
                 return tuple(numbers[1:]), at + 1
     raise IndexError
-
-
-class _Converters:
-    """From messages to plain values. The library's own drops zeros, and turns 64-bit integers into text."""
-
-    def __init__(self) -> None:
-        self._made: dict[str, _Convert] = {}
-
-    def of_message(self, descriptor: Descriptor) -> _Convert:
-        if known := self._made.get(descriptor.full_name) or _well_known(descriptor):
-            return known
-        unset: dict[str, Any] = {}
-        plan: dict[FieldDescriptor, tuple[str, _Convert | None]] = {}
-
-        def convert(message: Any) -> dict[str, Any]:
-            record = unset.copy()
-            for field, value in message.ListFields():
-                name, to_plain = plan.get(field) or (field.full_name, _nothing)  # An extension has no plan.
-                record[name] = to_plain(value) if to_plain else value
-            return record
-
-        self._made[descriptor.full_name] = convert
-        for field in descriptor.fields:
-            plan[field] = field.name, (to_plain := self._of_field(field))
-            if field.is_repeated:
-                unset[field.name] = {} if _is_map(field) else []
-            elif not field.has_presence or (field.has_default_value and not field.containing_oneof):
-                unset[field.name] = to_plain(field.default_value) if to_plain else field.default_value
-        return convert
-
-    def _of_field(self, field: FieldDescriptor) -> _Convert | None:
-        if _is_map(field):
-            of_value = self._of_field(field.message_type.fields_by_name["value"]) or _same
-            return lambda entries: {str(key): of_value(value) for key, value in sorted(entries.items())}
-        single: _Convert | None = None
-        if field.message_type:
-            single = self.of_message(field.message_type)
-        elif field.enum_type:
-            names = {each.number: each.name for each in reversed(field.enum_type.values)}
-            single = partial(_enum_name, names)
-        if field.is_repeated:
-            return (lambda items: list(map(single, items))) if single else list
-        return single
-
-
-def _is_map(field: FieldDescriptor) -> bool:
-    return bool(field.message_type and field.message_type.GetOptions().map_entry)
-
-
-def _enum_name(names: dict[int, str], number: int) -> str:
-    return names.get(number) or str(number)
-
-
-def _same(value: Any) -> Any:
-    return value
-
-
-def _nothing(_value: Any) -> None:
-    return None
-
-
-def _well_known(descriptor: Descriptor) -> _Convert | None:
-    match descriptor.full_name.rpartition("."):
-        case "google.protobuf", _, "Timestamp" | "Duration":
-            return lambda time: time.seconds * 1_000_000 + time.nanos // 1000
-        case "google.protobuf", _, "Struct" | "Value" | "ListValue":
-            return _dynamic
-        case "google.protobuf", _, "Any":
-            return _nothing
-        case "google.protobuf", _, name if name.endswith("Value") and "value" in descriptor.fields_by_name:
-            return lambda wrapper: wrapper.value
-        case "confluent.type", _, "Decimal":
-            return lambda decimal: decimal_number(decimal.value, decimal.scale)
-    return None
-
-
-def _dynamic(message: Any) -> Any:
-    if message.DESCRIPTOR.name == "Struct":
-        return {name: _dynamic(value) for name, value in sorted(message.fields.items())}
-    if message.DESCRIPTOR.name == "ListValue":
-        return list(map(_dynamic, message.values))
-    if (kind := message.WhichOneof("kind")) in ("struct_value", "list_value"):
-        return _dynamic(getattr(message, kind))
-    return None if kind in (None, "null_value") else getattr(message, kind)
 
 
 def _writer(root: Shape) -> Writer:

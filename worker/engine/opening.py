@@ -7,7 +7,7 @@ from schemas.config import Input
 from schemas.errors import BadRecordError
 from schemas.events import MAX_KEY_BYTES, MAX_VALUE_BYTES, Faults, convert_each
 from schemas.formats import FORMATS
-from schemas.registry.avro_plan import NO_PLAN
+from schemas.registry import avro_plan, protobuf_plan
 from schemas.registry.catalog import catalog_of
 from schemas.registry.codec import PREFIX_BYTES
 from schemas.settings import Table
@@ -15,6 +15,7 @@ from worker.engine.blobs import Blobs, as_rows, begin_with, blobs, from_rows, si
 from worker.engine.fields import Fields
 from worker.engine.transcoding.avro import from_avro
 from worker.engine.transcoding.json import from_json
+from worker.engine.transcoding.protobuf import from_protobuf
 
 _EMPTY = BadRecordError("empty", "the record has no value")
 
@@ -60,12 +61,12 @@ class Opener:
         """An empty row for each record that only the format's library can convert."""
         if not self._catalog:
             return from_json(values, np.ones(len(values), np.bool_), 0)
-        if self._format == "protobuf":
-            return Ragged(np.zeros(len(values) + 1, np.int64), np.zeros(0, np.uint8))
         # Where schemas mix, the latest record's is likely to be the commonest.
         prefix = (values[-1].as_py() or b"")[:PREFIX_BYTES] if len(values) else b""
         reader = self._catalog.reader_of(prefix)
         chosen = begin_with(values, prefix) if reader else np.zeros(len(values), np.bool_)
         if self._format == "avro":
-            return from_avro(values, chosen, reader.plan if reader else NO_PLAN)
+            return from_avro(values, chosen, reader.plan if reader else avro_plan.NO_PLAN)
+        if self._format == "protobuf":
+            return from_protobuf(values, chosen, reader.plan if reader else protobuf_plan.NO_PLAN)
         return from_json(values, chosen, PREFIX_BYTES)

@@ -1,8 +1,6 @@
-"""Avro, by the plan of its schema. Text must be ASCII, and a map's keys must differ."""
+"""Avro, by the plan of its schema. A map's keys must differ."""
 
 from typing import Any
-
-import numpy as np
 
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
@@ -10,8 +8,9 @@ from schemas.registry.avro_plan import Op, Plan
 from schemas.registry.codec import PREFIX_BYTES
 from worker.engine.blobs import Blobs, as_rows
 from worker.engine.hashing import hash_words
-from worker.engine.memory import byte_at, copy_items, little_endian, word_of
+from worker.engine.memory import byte_at, copy_items, little_endian
 from worker.engine.transcoding import writing
+from worker.engine.transcoding.reading import float_bits, from_zigzag, is_utf8, varint
 from worker.engine.transcoding.writing import DECLINED, HEADER_BYTES, MOST_KEYS, is_repeated, put, put_text, transcoded
 
 
@@ -41,8 +40,7 @@ def _transcode(plan: Plan, keys: Array, record: int, data: Array, out: Array) ->
         if op == Op.DOUBLE:
             at, written = at + 8, put(out, written, writing.FLOAT, 8, little_endian(data, at, 8))
         elif op == Op.FLOAT:
-            number = np.float64(np.uint32(little_endian(data, at, 4)).view(np.float32))
-            at, written = at + 4, put(out, written, writing.FLOAT, 8, np.float64(number).view(np.int64))
+            at, written = at + 4, put(out, written, writing.FLOAT, 8, float_bits(little_endian(data, at, 4)))
         elif op == Op.JUMP:
             place = operand
         elif op == Op.SWITCH:
@@ -62,7 +60,7 @@ def _transcode(plan: Plan, keys: Array, record: int, data: Array, out: Array) ->
             if not 0 <= size <= len(data) - start:
                 return DECLINED
             text, at, keys_seen = data[start : start + size], start + size, keys_seen + (op == Op.KEY)
-            if op != Op.BYTES and not _is_ascii(text):
+            if op != Op.BYTES and not is_utf8(text):
                 return DECLINED
             if op == Op.KEY and (keys_seen > MOST_KEYS or is_repeated(keys, record, header, hash_words(0, text))):
                 return DECLINED
@@ -86,18 +84,5 @@ def _transcode(plan: Plan, keys: Array, record: int, data: Array, out: Array) ->
 
 @inner
 def _long(data: Array, at: int) -> tuple[Any, int]:
-    """A zigzag varint, and where it ends. One of over 63 bits ends past the record."""
-    value: Any = 0
-    for place in range(9):
-        value |= (byte_at(data, at + place) & 127) << 7 * place
-        if byte_at(data, at + place) < 128:
-            return value >> 1 ^ -(value & 1), at + place + 1
-    return 0, len(data) + 1
-
-
-@inner
-def _is_ascii(text: Array) -> bool:
-    bits = 0
-    for start in range(0, len(text), 8):
-        bits |= word_of(text, start)
-    return not bits & ~0x7F7F7F7F7F7F7F7F
+    value, end = varint(data, at)
+    return from_zigzag(value), end

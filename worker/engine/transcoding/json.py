@@ -6,13 +6,14 @@ import numpy as np
 
 from learners.arrays import Ragged, span
 from learners.compiled import Array, inner, kernel
-from worker.engine.blobs import Blobs, as_rows, as_text
+from worker.engine.blobs import Blobs, as_rows
 from worker.engine.guesses import GUESS, WORDS, fits, remember
 from worker.engine.hashing import hash_words
 from worker.engine.memory import byte_at, put_word, word_at
 from worker.engine.packed import FLOAT, NOTHING
 from worker.engine.transcoding import writing
 from worker.engine.transcoding.decimals import read_number
+from worker.engine.transcoding.reading import is_utf8
 from worker.engine.transcoding.writing import DECLINED, HEADER_BYTES, MOST_KEYS, is_repeated, put, put_text, transcoded
 
 _MOST_DEPTH, _GUESSES = 40, 512
@@ -31,16 +32,14 @@ class _Work(NamedTuple):
     keys: Array
     guesses: Array
     """The key that was last in each place of a record, with its hash."""
-    is_utf8: bool
-    """Otherwise only ASCII is taken."""
 
 
 def from_json(values: Blobs, chosen: Array, skip: int) -> Ragged:
     """What follows the first `skip` bytes of the chosen records."""
-    texts, is_utf8 = as_rows(values), as_text(values) is not None
+    texts = as_rows(values)
 
     def write(rows: Ragged, keys: Array) -> None:
-        work = _Work(np.empty(_MOST_DEPTH, _LEVEL), keys, np.zeros(_GUESSES, GUESS), is_utf8)
+        work = _Work(np.empty(_MOST_DEPTH, _LEVEL), keys, np.zeros(_GUESSES, GUESS))
         _transcode_all(work, texts, chosen, skip, rows)
 
     return transcoded(texts, write)
@@ -64,7 +63,7 @@ def _transcode(work: _Work, record: int, text: Array, out: Array) -> int:
             level["size"] += 1
             if level["end"] == _END_OBJECT:
                 guess = work.guesses[_U(keys) % _U(_GUESSES)]
-                at, written, hashed = _key(work, guess, text, _past_space(text, at), out, written)
+                at, written, hashed = _key(guess, text, _past_space(text, at), out, written)
                 keys += 1
                 if at == DECLINED or keys > MOST_KEYS or is_repeated(work.keys, record, level["header"], hashed):
                     return DECLINED
@@ -79,7 +78,7 @@ def _transcode(work: _Work, record: int, text: Array, out: Array) -> int:
             if byte_at(text, at) != level["end"]:
                 continue
         else:
-            at, written = _string(work, text, at, out, written) if byte == _QUOTE else _scalar(text, at, out, written)
+            at, written = _string(text, at, out, written) if byte == _QUOTE else _scalar(text, at, out, written)
             if at == DECLINED:
                 return DECLINED
 
@@ -95,14 +94,14 @@ def _transcode(work: _Work, record: int, text: Array, out: Array) -> int:
 
 
 @inner
-def _key(work: _Work, guess: np.void, text: Array, at: int, out: Array, written: int) -> tuple[int, int, int]:
+def _key(guess: np.void, text: Array, at: int, out: Array, written: int) -> tuple[int, int, int]:
     """Take a key and its colon. Return where they end in `text` and in `out`, and the key's hash."""
     if fits(guess, text, at):
         for word in range(WORDS):
             put_word(out, written + 8 * word, 8, guess["words"][word])
         size = guess["size"] - 3  # Its quotes and its colon.
         return at + guess["size"], put(out, written, writing.SHORT_STRING + size, 0, 0) + size, guess["meaning"]
-    stop, end = _string(work, text, at, out, written)
+    stop, end = _string(text, at, out, written)
     colon = _past_space(text, max(stop, 0))
     if stop == DECLINED or byte_at(text, colon) != _COLON:
         return DECLINED, written, 0
@@ -120,14 +119,14 @@ def _past_space(text: Array, at: int) -> int:
 
 
 @inner
-def _string(work: _Work, text: Array, at: int, out: Array, written: int) -> tuple[int, int]:
+def _string(text: Array, at: int, out: Array, written: int) -> tuple[int, int]:
     start = stop = at + 1
     while stop + 8 <= len(text) and _all_plain(_U(word_at(text, stop, 8))):
         stop += 8
-    highest = 0xFF if work.is_utf8 else 0x7F
-    while _SPACE <= byte_at(text, stop) <= highest and byte_at(text, stop) not in (_QUOTE, _BACKSLASH):
-        stop += 1
-    if byte_at(text, at) != _QUOTE or byte_at(text, stop) != _QUOTE:
+    bits = 0
+    while byte_at(text, stop) >= _SPACE and byte_at(text, stop) not in (_QUOTE, _BACKSLASH):
+        bits, stop = bits | byte_at(text, stop), stop + 1
+    if byte_at(text, at) != _QUOTE or byte_at(text, stop) != _QUOTE or (bits > 0x7F and not is_utf8(text[start:stop])):
         return DECLINED, written
     return stop + 1, put_text(out, written, writing.STRING, text[start:stop])
 

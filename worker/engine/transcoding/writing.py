@@ -11,7 +11,8 @@ from worker.engine.memory import copy_items, put_word
 from worker.engine.tape import scratch
 
 DECLINED = -1
-NIL, FALSE, TRUE, BINARY, FLOAT, INTEGER, STRING, LIST, MAP = 0xC0, 0xC2, 0xC3, 0xC6, 0xCB, 0xD3, 0xDB, 0xDD, 0xDF
+NIL, FALSE, TRUE, FLOAT, UNSIGNED, INTEGER = 0xC0, 0xC2, 0xC3, 0xCB, 0xCF, 0xD3
+BINARY, STRING, LIST, MAP = 0xC6, 0xDB, 0xDD, 0xDF
 SHORT_STRING = 0xA0
 """Plus its size, which is under 32."""
 HEADER_BYTES = 5
@@ -19,7 +20,7 @@ HEADER_BYTES = 5
 MOST_KEYS = 2048
 
 _MOST_GROWTH = 16
-"""JSON grows 9 times at most. Avro may grow more, and is then declined."""
+"""JSON grows 9 times at most. Avro and Protobuf may grow more, and is then declined."""
 _KEY = np.dtype([("record", "u4"), ("hash", "u4")])
 
 

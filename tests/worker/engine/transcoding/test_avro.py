@@ -18,15 +18,15 @@ from tests.worker.engine.transcoding.test_json import spelled
 from worker.engine.blobs import blobs, from_rows
 from worker.engine.transcoding.avro import from_avro
 
-ASCII = st.text(st.characters(max_codepoint=127), max_size=40)
+TEXT = st.text(max_size=40)
 SCALARS = {
     "null": st.none(),
     "boolean": st.booleans(),
     "int": st.integers(-(2**31), 2**31 - 1),
-    "long": st.integers(-(2**62), 2**62 - 1),
+    "long": st.integers(-(2**63), 2**63 - 1),
     "float": st.floats(width=32),
     "double": st.floats(),
-    "string": ASCII,
+    "string": TEXT,
     "bytes": st.binary(max_size=40),
 }
 
@@ -47,7 +47,7 @@ def any_type(rng, names, depth, in_collection=False):
     if kind in ("array", "map") and not in_collection:
         inner, values = any_type(rng, names, depth - 1, in_collection=True)
         if kind == "map":
-            return {"type": "map", "values": inner}, st.dictionaries(ASCII, values, max_size=3)
+            return {"type": "map", "values": inner}, st.dictionaries(TEXT, values, max_size=3)
         items = st.lists(st.fixed_dictionaries({"f0": values, "f1": st.booleans()}), max_size=3)
         return {"type": "array", "items": record_of(next(names), inner, "boolean")}, items
     if kind == "enum":
@@ -87,8 +87,7 @@ def test_plain_records_are_taken_and_changed_ones_are_read_as_the_library_reads_
 @pytest.mark.parametrize(
     ("schema", "body"),
     [
-        ("string", b"\x04\xc3\xa9"),
-        ("long", b"\xfe" + b"\xff" * 8 + b"\x01"),
+        ("long", b"\x82\x00"),
         ({"type": "map", "values": "int"}, b"\x04\x02a\x02\x02a\x04\x00"),
         ({"type": "array", "items": "int"}, b"\x01\x02\x02\x00"),
         ({"type": "array", "items": {"type": "array", "items": "int"}}, b"\x02\x00\x00"),
