@@ -88,7 +88,6 @@ class Model:
         self,
         steps: Array,
         features: Ragged,
-        first_row: int,
         is_text: Array,
         classes: int,
         notebook: Notebook | None = None,
@@ -96,7 +95,7 @@ class Model:
     ) -> Array:
         """Take the steps in order, and return a memo for each PREDICT among them.
 
-        `features` holds the rows from `first_row` on. `is_text` says which of the partition's columns hold text, and
+        A step's row is its place in `features`. `is_text` says which of the partition's columns hold text, and
         `classes` is how many classes the partition has numbered. Without a `notebook`, notes last for this run only.
         `names` gives a column's dotted name.
         """
@@ -109,7 +108,7 @@ class Model:
         notebook, done, written = notebook or Notebook(steps), 0, 0
         while True:
             notes = self.learner.notes(self.shape)
-            rows = Rows(features, first_row, is_text, notebook.pages(notes), notes)
+            rows = Rows(features, is_text, notebook.pages(notes), notes)
             done, written, paused = _loop_for(type(self.learner))(
                 self.state, self._intake, self._buffers, steps, rows, memos, done, written
             )
@@ -119,11 +118,11 @@ class Model:
             if done == len(steps):
                 return memos
             step = steps[done]
-            self._admit(features.items[span(features, step["row"] - first_row)]["column"], is_text, step["label"])
+            self._admit(features.items[span(features, step["row"])]["column"], is_text, step["label"])
 
     def compile(self) -> None:
         """Do now what the first run would."""
-        self.run(np.zeros(0, STEP), ragged(np.zeros(0, np.int64), np.zeros(0, ENTRY)), 0, np.zeros(0, np.bool_), 0)
+        self.run(np.zeros(0, STEP), ragged(np.zeros(0, np.int64), np.zeros(0, ENTRY)), np.zeros(0, np.bool_), 0)
 
     def save(self) -> Saved:
         return {"shape": list(self.shape), "state": save(self.state), "intake": save(self._intake)}

@@ -11,7 +11,7 @@ from learners.steps import PREDICT
 
 class Pages(NamedTuple):
     stored: Ragged
-    """The notes of earlier runs, from the run's first row on."""
+    """The notes of earlier runs, by row."""
     first_new: int
     lengths: Array
     """How many notes each row from `first_new` on has been given in this run."""

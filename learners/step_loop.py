@@ -59,7 +59,6 @@ class Buffers(NamedTuple):
 
 class Rows(NamedTuple):
     features: Ragged
-    first: int
     is_text: Array
     pages: Pages
     notes: int
@@ -90,7 +89,7 @@ def take_steps(
         teaches = (kind in (LEARN, ASSUME, CORRECT)) and step["weight"] > 0 and intake.learns
         if kind != PREDICT and not teaches:
             continue
-        entries = rows.features.items[span(rows.features, step["row"] - rows.first)]
+        entries = rows.features.items[span(rows.features, step["row"])]
         label, place, target, retracted = step["label"], 0, 0.0, (0.0, 0.0)
         if teaches:
             if len(intake.label_scale) == 0:
@@ -109,7 +108,7 @@ def take_steps(
         if new_notes > 0:
             notes = pages.table[step["row"] - pages.first_new, :new_notes]
         else:
-            notes = pages.stored.items[stored_span(pages, step["row"] - rows.first)]
+            notes = pages.stored.items[stored_span(pages, step["row"])]
         example = _example(intake, buffers, entries, rows.is_text, teaches, notes, kind == ASSUME, retracted)
         if teaches:
             contract.learn(state, example, target, step["weight"])

@@ -64,7 +64,7 @@ class Predictor:
         steps = np.zeros(len(rows.bounds) - 1, STEP)
         steps["kind"], steps["row"] = PREDICT, np.arange(len(steps))
         notebook = Notebook(steps)
-        memos = self._model.run(steps, rows, 0, columns.is_text, len(self._classes), notebook, columns.name)
+        memos = self._model.run(steps, rows, columns.is_text, len(self._classes), notebook, columns.name)
         if content.class_weights:
             unweigh(memos, by_number(content.class_weights, content.task, content.classes))
         if content.threshold is not None and content.task == "binary":

@@ -44,7 +44,7 @@ def prepare(model: Model, stream: Stream, kinds: tuple[int, ...] = (PREDICT, LEA
     features, is_text = ragged(np.full(rows, columns), entries.ravel()), np.full(columns, bool(stream.text_names))
     classes = {"regression": 0, "binary": 2}.get(stream.task, int(stream.labels.max()) + 1)
     names = stream.text_names.__getitem__ if stream.text_names else None
-    return lambda: model.run(steps.ravel(), features, 0, is_text, classes, names=names)
+    return lambda: model.run(steps.ravel(), features, is_text, classes, names=names)
 
 
 def gaussian(rows: int, features: int = FEATURES, task: str = "binary") -> Stream:

@@ -48,11 +48,13 @@ class Stream:
         is_text = np.arange(columns) >= self.values.shape[1] - self.texts
         classes = self._classes(end)
         stored = [self.notes.get(row, ()) for row in range(first, end)]
+        steps = steps.copy()
+        steps["row"] -= first
         notebook = Notebook(steps, ragged([*map(len, stored)], np.concatenate(stored)))
         features = ragged(present.sum(axis=1), entries)
-        memos = model.run(steps, features, int(first), is_text, classes, notebook, "x{}".format)
+        memos = model.run(steps, features, is_text, classes, notebook, "x{}".format)
         lengths, notes = notebook.written()
-        predicted = np.sort(steps["row"][steps["kind"] == PREDICT]).tolist()
+        predicted = np.sort(first + steps["row"][steps["kind"] == PREDICT]).tolist()
         self.notes.update(zip(predicted, np.split(notes, np.cumsum(lengths)), strict=False))
         unmet = self._classes(len(self.labels)) - classes
         return np.pad(memos, ((0, 0), (0, unmet)))

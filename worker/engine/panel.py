@@ -244,7 +244,7 @@ class Panel:
         if weights is not None:
             weigh(by_place, weights)
         notebooks = {each.notes: Notebook(by_place, parts[each.notes].rows) for each in self.members}
-        arguments = (by_place, parts["features"].rows, 0, columns.is_text, len(classes))
+        arguments = (by_place, parts["features"].rows, columns.is_text, len(classes))
         memos = {}
         for each in self.members:
             with self.watch(each.name):
