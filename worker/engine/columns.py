@@ -18,11 +18,12 @@ from schemas.config import RECORD_KEY, Features
 from schemas.errors import BadRecordError
 from schemas.events import Faults
 from worker.engine import packed
-from worker.engine.guesses import GUESS, fits, forget, remember
 from worker.engine.hashing import SEED, hash_byte, hash_bytes
 from worker.engine.memory import copy_items
-from worker.engine.packed import FLOAT, INTEGER, LIST, MAP, NOTHING, TEXT
+from worker.engine.packed import INTEGER, LIST, MAP, NOTHING, TEXT
+from worker.engine.shortcuts import Habits, forget_habits, no_habits, note_habit, take_habitual, take_strings
 from worker.engine.tape import end_to_end, scratch
+from worker.engine.tokens import DIGITS, spell, token_of_code, token_of_text
 
 MAX_DEPTH = 32
 MAX_NAME_BYTES = 256
@@ -39,15 +40,15 @@ _FAULTS = {
 }
 _IGNORED, _SELECTED, _CATEGORICAL = 1, 2, 4
 _SLOTS = 2 * MAX_COLUMNS
-_DOT, _MINUS, _ZERO = b".-0"
-_DIGITS = 21
-_GUESSES = 1024
+_DOT = ord(".")
 
 _COLUMN = np.dtype([("key", "i8"), ("slot", "i8"), ("length", "i8"), ("name", "u1", (MAX_NAME_BYTES,))])
 _RULE = np.dtype([("key", "i8"), ("flags", "i8")])
 _LEVEL = np.dtype(
-    [("hash", "u8"), ("length", "i8"), ("flags", "i8"), ("size", "i8"), ("taken", "i8"), ("is_map", "?")], align=True
+    [("hash", "u8"), *((name, "i8") for name in ("length", "flags", "context", "size", "taken")), ("is_map", "?")],
+    align=True,
 )
+"""`context` is all beside its name on which its values' names depend."""
 
 
 class _Table(NamedTuple):
@@ -58,8 +59,7 @@ class _Table(NamedTuple):
     used: Array
     rules: Array
     root_flags: int
-    guesses: Array
-    """For each of a record's own fields, the key and the column of the number that was last in that place."""
+    habits: Habits
     levels: Array
     """The open objects and lists above the value that is being read."""
     path: Array
@@ -87,10 +87,10 @@ class Columns:
             used=np.zeros(1, np.int64),
             rules=np.array(sorted(rules), _RULE),
             root_flags=0 if mapping.select else _SELECTED,
-            guesses=np.zeros(_GUESSES, GUESS),
+            habits=no_habits(),
             levels=np.zeros(MAX_DEPTH, _LEVEL),
             path=np.zeros(MAX_NAME_BYTES, np.uint8),
-            digits=np.zeros(_DIGITS, np.uint8),
+            digits=np.zeros(DIGITS, np.uint8),
         )
 
     def __len__(self) -> int:
@@ -141,7 +141,7 @@ def _flatten(table: _Table, data: Array, places: Array, skipped: Array, rows: Ra
         if not skipped[record]:
             verdicts[record], written = _walk(table, data[places[record] :], rows.items[start:])
         if verdicts[record] != _GOOD and table.used[0] > known:
-            forget(table.guesses)
+            forget_habits(table.habits)
         while verdicts[record] != _GOOD and table.used[0] > known:
             table.used[0] -= 1
             table.slots[table.columns[table.used[0]]["slot"]] = 0
@@ -157,13 +157,12 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
     kind, size, _, at = packed.read(data, 0)
     if kind != MAP and kind != LIST:
         return _NOT_AN_OBJECT, 0
-    _open(table.levels[0], SEED, 0, table.root_flags, size, kind)
-    depth = written = 0
+    _open(table.levels, 0, SEED, 0, table.root_flags, size, kind)
+    depth, written, turn = 0, 0, -1
     while depth >= 0:
         level = table.levels[depth]
-        at_top = depth == 0 and level["is_map"]
-        if at_top:
-            at, written = _take_guessed(table, level, data, at, entries, written)
+        at, taken = take_habitual(table.habits, turn + 1, level, data, at, entries[written:MAX_ENTRIES])
+        written, turn = written + taken, turn + taken + 1
         if level["taken"] == level["size"]:
             depth -= 1
             continue
@@ -173,7 +172,7 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
             key_kind, key, key_number, at = packed.read(data, at)
             if key_kind != TEXT and key_kind != INTEGER:
                 return _BAD_NAME, 0
-        part = data[at - key : at] if key_kind == TEXT else table.digits[_spell(table.digits, key, key_number) :]
+        part = data[at - key : at] if key_kind == TEXT else table.digits[spell(table.digits, key, key_number) :]
         value_at = at
         kind, size, number, at = packed.read(data, at)
 
@@ -191,53 +190,31 @@ def _walk(table: _Table, data: Array, entries: Array) -> tuple[int, int]:
             depth += 1
             if depth == MAX_DEPTH:
                 return _TOO_DEEP, 0
-            _open(table.levels[depth], name_hash, length, flags, size, kind)
+            _open(table.levels, depth, name_hash, length, flags, size, kind)
         elif wanted and kind != NOTHING and math.isfinite(number):
             if length > MAX_NAME_BYTES or written == MAX_ENTRIES:
                 return _BAD_NAME if length > MAX_NAME_BYTES else _TOO_MANY_ENTRIES, 0
             column = _column_of(table, name_hash, table.path[:length], is_text)
             if column < 0:
                 return _TOO_MANY_COLUMNS, 0
-            entries[written]["column"] = column
-            entries[written]["value"] = _token(table, name_hash, data[:at], kind, size, number) if is_text else number
+            if kind == TEXT:
+                number = token_of_text(name_hash, data[at - size : at])
+            elif is_text:
+                number = token_of_code(name_hash, table.digits, kind, size, number)
+            entries[written]["column"], entries[written]["value"] = column, number
             written += 1
-            if at_top and not is_text and level["taken"] <= len(table.guesses):
-                remember(table.guesses[level["taken"] - 1], data, key_at, value_at - key_at, column)
-            if is_text and not level["is_map"]:
-                at, written = _take_strings(level, column, data, at, entries, written)
+            if kind == TEXT and not level["is_map"]:
+                at, taken = take_strings(level, column, data, at, entries[written:MAX_ENTRIES])
+                written += taken
+            elif is_text == (kind == TEXT):
+                note_habit(table.habits, turn, level, (data, key_at, value_at - key_at), name_hash, column, is_text)
     return _GOOD, written
 
 
 @inner
-def _take_strings(level: np.void, column: int, data: Array, at: int, entries: Array, written: int) -> tuple[int, int]:
-    """Go on while a list's items are strings, which share a column."""
-    taken, most = level["taken"], min(level["size"], level["taken"] + MAX_ENTRIES - written)
-    while taken < most and packed.is_string(data[np.uint64(at)]):
-        _, size, _, at = packed.read(data, at)
-        entry = entries[np.uint64(written)]
-        entry["column"], entry["value"] = column, _hash_of_text(hash_byte(level["hash"], 0), data[at - size : at])
-        written, taken = written + 1, taken + 1
-    level["taken"] = taken
-    return at, written
-
-
-@inner
-def _take_guessed(table: _Table, level: np.void, data: Array, at: int, entries: Array, written: int) -> tuple[int, int]:
-    """Go on while fields are numbers under the keys that their places had before, which then need no looking up."""
-    taken, most = level["taken"], min(level["size"], len(table.guesses), level["taken"] + MAX_ENTRIES - written)
-    while taken < most and fits(table.guesses[np.uint64(taken)], data, at):
-        guess, entry = table.guesses[np.uint64(taken)], entries[np.uint64(written)]
-        kind, _, number, after = packed.read(data, at + guess["size"])
-        if kind not in (INTEGER, FLOAT) or not math.isfinite(number):
-            break
-        entry["column"], entry["value"] = guess["meaning"], number
-        at, written, taken = after, written + 1, taken + 1
-    level["taken"] = taken
-    return at, written
-
-
-@inner
-def _open(level: np.void, name_hash: np.uint64, length: int, flags: int, size: int, kind: int) -> None:
+def _open(levels: Array, depth: int, name_hash: np.uint64, length: int, flags: int, size: int, kind: int) -> None:
+    level = levels[depth]
+    level["context"] = flags << 2 | (depth > 0) << 1 | (kind == MAP)
     level["hash"], level["length"], level["flags"] = name_hash, length, flags
     level["size"], level["taken"], level["is_map"] = size, 0, kind == MAP
 
@@ -262,38 +239,6 @@ def _flags_of(rules: Array, name_hash: np.uint64) -> int:
         flags |= rules[low]["flags"]
         low += 1
     return flags
-
-
-@inner
-def _token(table: _Table, name_hash: np.uint64, data_so_far: Array, kind: int, integer: int, number: float) -> float:
-    """A code is the same category whether it is written `7`, `7.0` or `"7"`."""
-    state = hash_byte(name_hash, 0)
-    if kind == TEXT:
-        return _hash_of_text(state, data_so_far[len(data_so_far) - integer :])
-    if kind == FLOAT and abs(number) < 2.0**63 and number == int(number):
-        integer = int(number)
-    elif kind == FLOAT:
-        state = hash_byte(state, 0)
-    return _hash_of_text(state, table.digits[_spell(table.digits, integer, number) :])
-
-
-@inner
-def _hash_of_text(state: np.uint64, text: Array) -> float:
-    return float(scrambled(hash_bytes(state, text)))
-
-
-@inner
-def _spell(digits: Array, integer: int, sign: float) -> int:
-    """Write an integer's decimal text at the end of `digits`, and return where it begins."""
-    rest, start = np.uint64(-integer if sign < 0 else integer), _DIGITS
-    while rest or start == _DIGITS:
-        start -= 1
-        digits[start] = _ZERO + np.int64(rest % np.uint64(10))
-        rest //= np.uint64(10)
-    if sign < 0:
-        start -= 1
-        digits[start] = _MINUS
-    return start
 
 
 @inner

@@ -27,9 +27,3 @@ def remember(guess: np.void, data: Array, at: int, size: int, meaning: int) -> N
         kept = min(size - 8 * word, 8)
         guess["words"][word] = word_at(data, at + 8 * word, 8)
         guess["masks"][word] = -1 << 64 - 8 * kept if kept > 0 else 0
-
-
-@inner
-def forget(guesses: Array) -> None:
-    for guess in guesses:
-        guess["size"] = 0

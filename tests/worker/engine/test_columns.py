@@ -1,5 +1,6 @@
 """The compiled walk through msgpack against a plain one through the decoded values."""
 
+import random
 import struct
 
 import msgpack
@@ -114,3 +115,20 @@ def test_a_code_is_one_category_however_it_is_written():
     rows = Columns(Features(categorical=("code",))).flatten(*end_to_end(packed), {})
     tokens = rows.items["value"].tolist()
     assert [tokens.index(token) for token in tokens] == [0, 0, 0, 3, 4, 5]
+
+
+def varied(rng, depth=3):
+    """From so few names and kinds that the same place often holds something else."""
+    if depth == 0 or (depth < 3 and rng.random() < 0.5):
+        return rng.choice([1, 7.0, "x", "y", None])
+    if rng.random() < 0.4:
+        return [varied(rng, depth - 1) for _ in range(rng.randrange(4))]
+    return {name: varied(rng, depth - 1) for name in rng.sample(["a", "", "a.a", "0"], rng.randrange(3))}
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.integers(), some_names, some_names, some_names)
+def test_a_record_is_not_taken_for_the_one_before_at_any_depth(seed, ignore, select, categorical):
+    rng = random.Random(seed)
+    packed = [msgpack.packb(each) for _ in range(200) for each in [varied(rng)] * rng.randint(1, 2)]
+    assert_flattened_alike(packed, ignore=ignore, select=select, categorical=categorical)
