@@ -27,6 +27,7 @@ from worker.engine.stored import Segment, Snapshot
 from worker.kafka.sampling import Sample, ids_in
 from worker.state.codec import pack, unpack
 from worker.state.disk import SqliteDisk
+from worker.terminal import some_of
 
 MOST_NAMES = 8
 _NAMES = ("features", "labels")
@@ -87,7 +88,8 @@ class Trial:
             return
         numbers, texts = (_names({each for each in self.columns if each[1] == kind}) for kind in (False, True))
         if self.columns:
-            yield Finding("ok", f"Numbers: {_some(numbers)}. Strings: {_some(texts)}.")
+            listed = [some_of(names, MOST_NAMES) or "none" for names in (numbers, texts)]
+            yield Finding("ok", f"Numbers: {listed[0]}. Strings: {listed[1]}.")
         else:
             yield Finding("warning", "The events have no features. Correct features.values, select or ignore.")
         yield from self._unmet_settings()
@@ -96,7 +98,7 @@ class Trial:
                 yield Finding(
                     "warning",
                     f"The file of models.{name} has learned from features that the sample lacks, or has with another "
-                    f"type: {_some(absent)}. Give [features] the settings that it was trained with.",
+                    f"type: {some_of(absent, MOST_NAMES)}. Give [features] the settings that it was trained with.",
                 )
 
     def matching(self) -> Iterator[Finding]:
@@ -172,8 +174,3 @@ def _pooled(sample: Sample, numbers: list[int]) -> tuple[Blobs, Blobs]:
 
 def _names(columns: set[tuple[bytes, bool]]) -> list[str]:
     return sorted({name.decode(errors="replace") for name, _ in columns})
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(names[:MOST_NAMES]) + more or "none"

@@ -15,7 +15,7 @@ from worker.cli.feed import feed
 from worker.cli.model import model
 from worker.cli.monitor import monitor
 from worker.cli.run import run
-from worker.cli.terminal import printable
+from worker.terminal import printable
 
 
 @click.group(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from worker.cli.terminal import printable
+from worker.terminal import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "stop": "red"}
 _PASSED = "Nothing was found that would stop a worker."

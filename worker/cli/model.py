@@ -1,10 +1,11 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from schemas.errors import PrequentError
-from worker.cli.terminal import printable
+from worker.terminal import printable, some_of
 
 if TYPE_CHECKING:
     from worker.model_summary import Summary
@@ -69,10 +70,7 @@ def _lines(summary: "Summary") -> list[tuple[str, str]]:
             f"{key} = {json.dumps(value, default=str)}" for key, value in table.items() if value is not None
         )
 
-    def some(names: list[str]) -> str:
-        more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-        return ", ".join(names[:MOST_NAMES]) + more
-
+    some = partial(some_of, most=MOST_NAMES)
     classes = [repr(each.label) + ("" if each.learned is None else f" ({each.learned:,})") for each in summary.classes]
     lines = [
         ("source", summary.source),

@@ -27,8 +27,8 @@ Ids: TypeAlias = Any
 """An Arrow array where all are good strings, and else a list."""
 
 
-def listed(ids: Ids) -> list[Any]:
-    return ids if isinstance(ids, list) else list(ids.to_pylist())
+def listed(ids: Ids) -> Any:
+    return ids if isinstance(ids, list) else ids.to_pylist()
 
 
 class Events(NamedTuple):
