@@ -22,14 +22,14 @@ def rehearse(config: Config) -> None:
     """Run one labelled event through a scratch partition, restore it onto a disk, and correct it."""
     plain = Config(config.task, metrics=config.metrics, models=config.models)
     partition = Partition(plain, 0)
-    _offer(partition, label=1)
+    _offer(partition, {"x": 1, "y": 1}, label=1)
     empty, output = Partition(plain, 0).snapshot(), partition.step(0)
     restored = Partition(plain, 0, SqliteDisk(None), empty)
     restored.rows.budget_bytes = 0
     if output:
         restored.load(output.segment)
     restored.resume()
-    _offer(restored, label=0)
+    _offer(restored, {"y": 1, "x": 1}, label=0)
     restored.step(0)
     restored.rows.borrow(np.zeros(1, np.int64))
     reports_of(restored)
@@ -38,9 +38,9 @@ def rehearse(config: Config) -> None:
         Opener(mapping, config.registry)(blobs([]), blobs([]), {})
 
 
-def _offer(partition: Partition, label: int) -> None:
+def _offer(partition: Partition, features: dict[str, int], label: int) -> None:
     """With enough duplicates to make the index grow."""
-    record, count = msgspec.msgpack.encode({"id": 1, "features": {"x": 1}, "label": label}), 500
+    record, count = msgspec.msgpack.encode({"id": 1, "features": features, "label": label}), 500
     keys, values = blobs([None] * count), blobs([record] * count)
     for backlog in partition.merger.inputs:
         backlog.add(Records(keys, values, np.arange(count), np.zeros(count, np.int64)))

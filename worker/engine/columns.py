@@ -124,12 +124,23 @@ class Columns:
         rows = Ragged(np.zeros(len(places) + 1, np.int64), scratch(len(data), ENTRY))
         ordered = _flatten(self._table, data, places, skipped, rows, verdicts)
         faults |= {at: _FAULTS[verdicts[at]] for at in np.flatnonzero(verdicts).tolist()}
-        entries = end_to_end([rows.items[: rows.bounds[-1]]])
-        if not ordered:
-            # Sums must not depend on the order in which a producer happens to write its keys.
-            owners = np.repeat(np.arange(len(places)) * MAX_COLUMNS, np.diff(rows.bounds))
-            entries = entries.take(np.argsort(owners + entries["column"], kind="stable"))
-        return Ragged(rows.bounds, entries)
+        found = Ragged(rows.bounds, rows.items[: rows.bounds[-1]])
+        return Ragged(rows.bounds, end_to_end([found.items]) if ordered else _in_column_order(found))
+
+
+def _in_column_order(rows: Ragged) -> Array:
+    """Their entries. Sums must not depend on the order in which a producer happens to write its keys."""
+    owners, entries = np.repeat(np.arange(len(rows.bounds) - 1), np.diff(rows.bounds)), np.empty_like(rows.items)
+    by_column = np.argsort(rows.items["column"], kind="stable")  # By counting, as columns have 16 bits.
+    _deal(rows.items, by_column, owners, rows.bounds.copy(), entries)
+    return entries
+
+
+@kernel
+def _deal(entries: Array, order: Array, owners: Array, cursors: Array, dealt: Array) -> None:
+    for at in order:
+        dealt[cursors[owners[at]]] = entries[at]
+        cursors[owners[at]] += 1
 
 
 @kernel
