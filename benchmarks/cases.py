@@ -14,19 +14,19 @@ class Data(NamedTuple):
     events: int = 300_000
     features: int = FEATURES
     values: str = "numbers"
-    """Or "strings", "text" for one list of them, or "ratings"."""
+    """Or "vector" for one list of them, "strings", "text" for one list of those, or "ratings"."""
     task: str = "binary"
     label_every: int = 1
     wire: str = "msgpack"
     partitions: int = 4
 
     def stream(self) -> Stream:
-        if self.values == "numbers":
+        if self.values in ("numbers", "vector"):
             return gaussian(self.events, self.features, self.task)
         return ratings(0, self.events) if self.values == "ratings" else words(self.events, self.features)
 
     def timeline(self) -> Timeline:
-        return inputs.timeline(self.stream(), self.values == "text", self.label_every)
+        return inputs.timeline(self.stream(), self.values in ("text", "vector"), self.label_every)
 
 
 class Case(NamedTuple):
@@ -52,6 +52,7 @@ def _cases() -> dict[str, Case]:
         "features-5": Case(Data(features=5)),
         "features-50": Case(Data(features=50)),
         "features-500": Case(Data(events=30_000, features=500)),
+        "vector-500": Case(Data(events=30_000, features=500, values="vector")),
         "strings": Case(Data(values="strings")),
         "text": Case(Data(values="text", features=50)),
         **{f"partitions-{count}": Case(Data(events=1_500_000, partitions=count)) for count in (1, 64)},

@@ -3,6 +3,7 @@
 import argparse
 import io
 import math
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,7 +21,7 @@ import pyarrow.parquet
 from benchmarks import inputs
 from benchmarks.cases import CASES, Case, Data
 from benchmarks.contestants import CONTESTANTS
-from benchmarks.figures import Figures
+from benchmarks.figures import Figures, spread
 from benchmarks.job import TIMEOUT, Child, Job, new_job
 from benchmarks.learners.streams import compiled_model, prepare
 from deploy.local_kafka import any_kafka
@@ -38,7 +39,7 @@ class Bench:
     def __init__(self, address: str, stack: ExitStack, budget_s: float) -> None:
         self._address, self._stack, self._budget_s = address, stack, budget_s
         self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        self._topics, self._client, self._file = cache(self._fill), cache(self._client_alone), cache(self._write)
+        self._topics, self._file = cache(self._fill), cache(self._write)
 
     def measure(self, case: Case) -> tuple[int, float, float, float]:
         """The events done, their cost, and the costs of their bytes and of the arithmetic."""
@@ -60,12 +61,13 @@ class Bench:
             settings += "join.default_label = false\n"
         if not case.repartition:
             job.deploy(settings, learner)
-            return _cost(job, job.start(), lambda: int(job.offsets()[0].sum()), case.data.events, self._budget_s)
+            budget_s = math.inf if case.learners == Case().learners else self._budget_s
+            return _cost(job, job.start(), lambda: int(job.offsets()[0].sum()), case.data.events, budget_s)
         # The router runs ahead of the work, so progress is read from the metrics, and to the end.
         job.deploy(settings + 'join.repartition = true\nmetrics.interval = "250ms"', learner)
         return _cost(job, job.start(), partial(job.reported(), "labelled"), case.data.events)
 
-    def _client_alone(self, data: Data) -> float:
+    def _client(self, data: Data) -> float:
         (job := self._topics(data)).deploy()
         records = data.events + math.ceil(data.events / data.label_every)
         return _cost(job, job.start(CONTESTANTS["client"]), job.committed, records)[1] * records / data.events
@@ -128,7 +130,8 @@ def _cpu_s(run: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.wide", description=__doc__, epilog=" ".join(CASES))
     parser.add_argument("rows", nargs="*", default=["*"], help="names from below, or patterns such as 'learner-*'")
-    parser.add_argument("--budget", type=float, default=4, help="seconds of work after which a worker is stopped")
+    parser.add_argument("--budget", type=float, default=4, help="seconds after which a slow learner is stopped")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of events")
     options = parser.parse_args()
     if unknown := [pattern for pattern in options.rows if not any(fnmatch(name, pattern) for name in CASES)]:
@@ -140,9 +143,11 @@ def main() -> None:
         for name, case in CASES.items():
             if any(fnmatch(name, pattern) for pattern in options.rows):
                 data = case.data._replace(events=math.ceil(case.data.events * options.scale))
-                events, costs[name], *explained = bench.measure(case._replace(data=data))
+                rounds = [bench.measure(case._replace(data=data)) for _ in range(options.rounds)]
+                events, costs[name], *explained = map(statistics.median, zip(*rounds, strict=True))
                 cells = (f"{1e6 * each:,.2f}" for each in (costs[name], *explained))
-                figures.row(name, f"{events:,}", *cells, f"{costs[name] / sum(explained):.1f}")
+                ratios = [cost / (moving + arithmetic) for _, cost, moving, arithmetic in rounds]
+                figures.row(name, f"{events:,.0f}", *cells, spread(ratios, ".1f"))
     if costs.keys() >= {"partitions-1", "partitions-64"}:
         print(f"\n64 partitions cost {costs['partitions-64'] / costs['partitions-1']:.2f} times what 1 does.")
 
