@@ -34,6 +34,7 @@ class Case(NamedTuple):
     learners: tuple[str, ...] = ("linear",)
     """Those after the first are challengers."""
     repartition: bool = False
+    settings: str = ""
     command: str = "run"
     suffix: str = ".csv"
     """Of the file that `backtest` or `feed` reads."""
@@ -47,6 +48,7 @@ def _cases() -> dict[str, Case]:
     cases |= {
         "challengers": Case(learners=("linear", "gaussian_nb", "rls")),
         "repartition": Case(repartition=True),
+        "rows-on-disk": Case(settings="storage.memory_megabytes = 4\n"),
         **{f"format-{wire}": Case(Data(wire=wire)) for wire in get_args(FormatName) if wire != Data().wire},
         **{f"task-{task}": Case(Data(task=task)) for task in get_args(Task) if task != Data().task},
         "features-5": Case(Data(features=5)),

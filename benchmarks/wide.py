@@ -56,7 +56,7 @@ class Bench:
 
     def _run(self, case: Case) -> tuple[int, float]:
         job, (learner, *challengers) = self._topics(case.data), case.learners
-        settings = TIMEOUT + "".join(f'models.{name}.learner = "{name}"\n' for name in challengers)
+        settings = TIMEOUT + case.settings + "".join(f'models.{name}.learner = "{name}"\n' for name in challengers)
         if case.data.label_every > 1:
             settings += "join.default_label = false\n"
         if not case.repartition:

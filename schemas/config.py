@@ -136,7 +136,7 @@ class DeadLetters(Struct, frozen=True):
 
 
 class Storage(Struct, frozen=True):
-    memory_megabytes: Annotated[float, Meta(gt=0)] = 32
+    memory_megabytes: Annotated[float, Meta(gt=0)] = 128
     directory: str | None = None
 
 

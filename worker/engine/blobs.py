@@ -14,21 +14,21 @@ Blobs: TypeAlias = Any
 """An Arrow array of byte strings, some of which may be null."""
 
 _BYTES = pa.large_binary()
-_POOL = pa.system_memory_pool()
+POOL = pa.system_memory_pool()
 """Arrow's default pool hands freed pages back so soon that each batch would fault them in again."""
 
 
 def blobs(items: Iterable[bytes | str | None]) -> Blobs:
-    return pa.array(items if isinstance(items, list) else list(items), _BYTES, memory_pool=_POOL)
+    return pa.array(items if isinstance(items, list) else list(items), _BYTES, memory_pool=POOL)
 
 
 def digits_of(integers: Sequence[int]) -> Blobs:
     """Raises OverflowError past 63 bits."""
-    return pa.array(integers, pa.int64(), memory_pool=_POOL).cast(pa.large_string(), memory_pool=_POOL).view(_BYTES)
+    return pa.array(integers, pa.int64(), memory_pool=POOL).cast(pa.large_string(), memory_pool=POOL).view(_BYTES)
 
 
 def joined(columns: Sequence[Blobs]) -> Blobs:
-    return columns[0] if len(columns) == 1 else pa.concat_arrays(columns, _POOL) if columns else _NONE
+    return columns[0] if len(columns) == 1 else pa.concat_arrays(columns, POOL) if columns else _NONE
 
 
 def joined_columns(tables: Sequence[tuple[Any, ...]]) -> list[Any]:
@@ -38,7 +38,7 @@ def joined_columns(tables: Sequence[tuple[Any, ...]]) -> list[Any]:
 
 
 def picked(column: Blobs, places: Array) -> Blobs:
-    return _compute().take(column, places, memory_pool=_POOL)
+    return _compute().take(column, places, memory_pool=POOL)
 
 
 def side_by_side(pieces: Sequence[Blobs | bytes], count: int) -> Blobs:
@@ -46,7 +46,7 @@ def side_by_side(pieces: Sequence[Blobs | bytes], count: int) -> Blobs:
     if all(isinstance(piece, bytes) for piece in pieces):
         return blobs([b"".join(pieces)] * count)
     typed = (pa.scalar(piece, _BYTES) if isinstance(piece, bytes) else piece for piece in (*pieces, b""))
-    return _compute().binary_join_element_wise(*typed, memory_pool=_POOL)
+    return _compute().binary_join_element_wise(*typed, memory_pool=POOL)
 
 
 def as_rows(column: Blobs) -> Ragged:

@@ -1,6 +1,6 @@
 """The records of the rekeyed topic. Each carries many input records as Arrow columns, with their stream time."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from learners.compiled import Array
 from schemas.errors import PrequentError
-from worker.engine.blobs import Blobs, joined_columns, picked
+from worker.engine.blobs import POOL, Blobs, joined_columns, picked
 from worker.engine.merge import SIDES, Records
 
 VERSION = 1
@@ -59,8 +59,8 @@ class _Envelope(msgspec.Struct):
 
 
 def encode_bundle(bundle: Bundle) -> bytes:
-    cargo = pa.record_batch(list(bundle.cargo), _SCHEMA).serialize().to_pybytes() if len(bundle.cargo.keys) else b""
-    return msgspec.msgpack.encode(_Envelope(VERSION, bundle.now_ms, bundle.origin_ms, cargo))
+    cargo = pa.record_batch(list(bundle.cargo), _SCHEMA).serialize(POOL) if len(bundle.cargo.keys) else b""
+    return msgspec.msgpack.encode(_Envelope(VERSION, bundle.now_ms, bundle.origin_ms, cast(bytes, memoryview(cargo))))
 
 
 def open_bundle(value: bytes | None) -> Bundle:

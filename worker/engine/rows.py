@@ -21,6 +21,7 @@ from worker.engine.shelf import Disk
 from worker.engine.tape import Packed, RaggedTape, Tape, byte_rows
 
 NO_ROW = -1
+_COLD_ROW_BYTES = 25
 _NONE = np.zeros(0, np.int64)
 
 
@@ -167,13 +168,13 @@ class Rows:
             self._cold.drop_before(min(self.first, self._cold.end))
 
     def spill(self) -> None:
-        """Where memory is over its budget, move the oldest rows to disk until it is a little under."""
+        """Where memory is over its budget, move the oldest rows to disk until it is a little under.
+
+        Rows on disk count too, for what they take in memory, but always leave the newest an eighth of the budget.
+        """
         size = self.states.items.nbytes + sum(tape.size_bytes for tape in self.parts.values())
-        if (
-            self._cold
-            and size > self.budget_bytes
-            and (count := int(len(self.states) * (1 - 0.9 * self.budget_bytes / size)))
-        ):
+        budget = max(self.budget_bytes - _COLD_ROW_BYTES * (self._hot_from - self.first), self.budget_bytes / 8)
+        if self._cold and size > budget and (count := int(len(self.states) * (1 - 0.9 * budget / size))):
             self._catch_up_index()
             parts = {name: tape.between(0, count) for name, tape in self.parts.items()}
             self._cold.add(self._hot_from, self.states.items[:count], parts)

@@ -58,7 +58,7 @@ class Tape:
         size, start = len(self), self._margin
         needed = start + size + room
         slack = max(needed // 2, min(needed, _GENEROUS_BYTES // self._buffer.itemsize))
-        fits = needed + slack // 2 <= len(self._buffer) <= 8 * needed
+        fits = needed + slack // 2 <= len(self._buffer) <= needed + 2 * slack
         buffer = self._buffer if fits else np.empty(needed + slack, self._buffer.dtype)
         _copy(buffer[start : start + size], self.items)
         self._buffer, self._start, self._stop = buffer, start, start + size

@@ -1,13 +1,13 @@
 """Stored state as bytes: versioned msgpack, in chunks that each carry a checksum (rule 12)."""
 
 import functools
-import zlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgpack
 import msgspec
 import numpy as np
+from zlib_ng.zlib_ng import crc32  # Several times faster than the standard one.
 
 from schemas.errors import PrequentError
 
@@ -76,7 +76,7 @@ def _open_chunk(key: bytes, records: Mapping[bytes, bytes]) -> tuple[int, memory
 
 
 def _checksum(key: bytes, count: int, part: memoryview) -> int:
-    return zlib.crc32(part, zlib.crc32(b"%b/%d" % (key, count)))
+    return crc32(part, crc32(b"%b/%d" % (key, count)))
 
 
 def _as_plain(value: object) -> Any:
