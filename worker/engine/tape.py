@@ -16,12 +16,14 @@ Packed = tuple[Any, Any]
 
 _GENEROUS_BYTES = 8 << 20
 """Up to this size a tape doubles, so that its items are moved less often."""
+_MAPPED_BYTES, _MOST_SPARE_BYTES = 1 << 20, 256 << 20
 
 
 class Tape:
     def __init__(self, dtype: DTypeLike) -> None:
         self._buffer = np.empty(0, dtype)
-        self._start = self._stop = self._margin = 0
+        self._start = self._stop = self._margin = self._end = 0
+        """The buffer is used up to `_end`. The rest takes no memory, and lets it grow with no copy."""
 
     def __len__(self) -> int:
         return self._stop - self._start
@@ -32,7 +34,7 @@ class Tape:
 
     def with_room(self, room: int) -> Array:
         """The items, followed by space for `room` more. `keep` then says how much of it was filled."""
-        if self._stop + room > len(self._buffer):
+        if self._stop + room > self._end:
             self._move(room)
         return self._buffer[self._start : self._stop + room]
 
@@ -55,12 +57,18 @@ class Tape:
         self._start += count
 
     def _move(self, room: int) -> None:
-        size, start = len(self), self._margin
+        size, start, itemsize = len(self), self._margin, self._buffer.itemsize
         needed = start + size + room
-        slack = max(needed // 2, min(needed, _GENEROUS_BYTES // self._buffer.itemsize))
-        fits = needed + slack // 2 <= len(self._buffer) <= needed + 2 * slack
-        buffer = self._buffer if fits else np.empty(needed + slack, self._buffer.dtype)
-        _copy(buffer[start : start + size], self.items)
+        slack = max(needed // 2, min(needed, _GENEROUS_BYTES // itemsize))
+        if self._end < needed + slack // 2:
+            self._end = needed + slack
+        buffer = self._buffer
+        if not self._end <= min(len(buffer), needed + 2 * slack):
+            self._end = needed + slack
+            spare = min(7 * self._end, _MOST_SPARE_BYTES // itemsize) if self._end * itemsize > _MAPPED_BYTES else 0
+            buffer = np.empty(self._end + spare, buffer.dtype)
+        if buffer is not self._buffer or start != self._start:
+            _copy(buffer[start : start + size], self.items)
         self._buffer, self._start, self._stop = buffer, start, start + size
 
 
