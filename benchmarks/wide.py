@@ -64,7 +64,7 @@ class Bench:
             budget_s = math.inf if case.learners == Case().learners else self._budget_s
             return _cost(job, job.start(), lambda: int(job.offsets()[0].sum()), case.data.events, budget_s)
         # The router runs ahead of the work, so progress is read from the metrics, and to the end.
-        job.deploy(settings + 'join.repartition = true\nmetrics.interval = "250ms"', learner)
+        job.deploy(settings + 'join.repartition = true\nmetrics.interval = "1s"', learner)
         return _cost(job, job.start(), partial(job.reported(), "labelled"), case.data.events)
 
     def _client(self, data: Data) -> float:

@@ -37,8 +37,10 @@ def joined_columns(tables: Sequence[tuple[Any, ...]]) -> list[Any]:
     return [np.concatenate(each) if isinstance(each[0], np.ndarray) else joined(each) for each in columns]
 
 
-def picked(column: Blobs, places: Array) -> Blobs:
-    return _compute().take(column, places, memory_pool=POOL)
+def picked_columns(table: tuple[Any, ...], places: Array) -> list[Any]:
+    """These rows of each column, be it blobs or numbers."""
+    take = _compute().take
+    return [each[places] if isinstance(each, np.ndarray) else take(each, places, memory_pool=POOL) for each in table]
 
 
 def side_by_side(pieces: Sequence[Blobs | bytes], count: int) -> Blobs:

@@ -1,76 +1,69 @@
-"""The records of the rekeyed topic. Each carries many input records as Arrow columns, with their stream time."""
+"""The records of the rekeyed topic. Each carries many input records, with their stream time.
 
-from typing import Any, NamedTuple, cast
+A bundle is a header and then, unless it only tells the time, a record batch in Arrow's IPC format.
+"""
 
-import msgspec
+import struct
+from typing import Any, NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
 from learners.compiled import Array
 from schemas.errors import PrequentError
-from worker.engine.blobs import POOL, Blobs, joined_columns, picked
-from worker.engine.merge import SIDES, Records
+from worker.engine.blobs import POOL, Blobs, joined
+from worker.engine.merge import LABELS, SIDES, Records
 
 VERSION = 1
 
+_HEADER = struct.Struct("<4sH?xqq")
+"""A mark, the version, whether time has an origin, the time, and that origin. It keeps what follows aligned."""
+_MARK = b"PRQB"
 _SCHEMA = pa.schema(
     {
-        "keys": pa.large_binary(),
-        "values": pa.large_binary(),
         "sides": pa.uint8(),
-        "times": pa.int64(),
-        "partitions": pa.int32(),
-        "offsets": pa.int64(),
+        **dict(zip(Records._fields, [pa.large_binary()] * 2 + [pa.int64()] * 2 + [pa.int32()], strict=True)),
     }
 )
-
-
-class Cargo(NamedTuple):
-    """Input records in merged order, with where they came from."""
-
-    keys: Blobs
-    values: Blobs
-    sides: Array
-    times: Array
-    partitions: Array
-    offsets: Array
-
-    def between(self, start: int, stop: int) -> "Cargo":
-        return Cargo(*(column[start:stop] for column in self))
-
-    def of_side(self, side: int) -> Records:
-        at = np.flatnonzero(self.sides == side)
-        keys, values = picked(self.keys, at), picked(self.values, at)
-        return Records(keys, values, self.offsets[at], self.times[at], self.partitions[at].astype(np.int64))
 
 
 class Bundle(NamedTuple):
     now_ms: int
     origin_ms: int | None
-    cargo: Cargo
+    sides: Array
+    """In merged order."""
+    records: Records
+    """The events, and then the labels. Their timestamps are stream times."""
 
+    @property
+    def times(self) -> Array:
+        """In merged order, in which they never fall."""
+        return np.sort(self.records.timestamps, kind="stable")
 
-class _Envelope(msgspec.Struct):
-    version: int
-    now_ms: int
-    origin_ms: int | None
-    cargo: bytes = b""
-    """A record batch in Arrow's IPC format, or nothing where only the time is told."""
+    def between(self, start: int, stop: int) -> tuple[Records, Records]:
+        """The events and the labels of a stretch of the merged order."""
+        before, until, labels = (np.count_nonzero(self.sides[:end]) for end in (start, stop, None))
+        events = len(self.sides) - labels
+        return self.records.between(start - before, stop - until), self.records.between(events + before, events + until)
 
 
 def encode_bundle(bundle: Bundle) -> bytes:
-    cargo = pa.record_batch(list(bundle.cargo), _SCHEMA).serialize(POOL) if len(bundle.cargo.keys) else b""
-    return msgspec.msgpack.encode(_Envelope(VERSION, bundle.now_ms, bundle.origin_ms, cast(bytes, memoryview(cargo))))
+    header = _HEADER.pack(_MARK, VERSION, bundle.origin_ms is not None, bundle.now_ms, bundle.origin_ms or 0)
+    if not len(bundle.sides):
+        return header
+    return b"".join([header, pa.record_batch([bundle.sides, *bundle.records], _SCHEMA).serialize(POOL)])
 
 
-def open_bundle(value: bytes | None) -> Bundle:
+def open_bundle(value: Any) -> Bundle:
+    """From an item of a column of blobs, whose memory it shares."""
     try:
-        envelope = _decode(value or b"")
-        if envelope.version == VERSION:
-            cargo = _cargo(pa.ipc.read_record_batch(envelope.cargo, _SCHEMA)) if envelope.cargo else NO_CARGO
-            if cargo.sides.max(initial=0) < len(SIDES):
-                return Bundle(envelope.now_ms, envelope.origin_ms, cargo)
-    except (ValueError, RecursionError, EOFError, OSError, msgspec.DecodeError, pa.ArrowException):
+        mark, version, started, now_ms, origin_ms = _HEADER.unpack_from(data := value.as_buffer())
+        if (mark, version) == (_MARK, VERSION):
+            batch = pa.ipc.read_record_batch(data[_HEADER.size :], _SCHEMA) if len(data) > _HEADER.size else _NO_BATCH
+            bundle = Bundle(now_ms, origin_ms if started else None, *_columns(batch))
+            if bundle.sides.max(initial=0) <= LABELS:
+                return bundle
+    except (TypeError, ValueError, EOFError, OSError, struct.error, pa.ArrowException):
         pass
     raise PrequentError(
         "The rekeyed topic holds a record that this release cannot read. Upgrade, or find what else writes there."
@@ -79,15 +72,15 @@ def open_bundle(value: bytes | None) -> Bundle:
 
 def bundled_values(bundles: Blobs) -> tuple[Blobs, ...]:
     """The events and the labels that these bundles carry."""
-    cargo = Cargo(*joined_columns([open_bundle(value).cargo for value in bundles.to_pylist()]))
-    return tuple(cargo.of_side(side).values for side in SIDES)
+    parts = [bundle.between(0, len(bundle.sides)) for bundle in map(open_bundle, bundles)]
+    return tuple(joined([part[side].values for part in parts]) for side in SIDES)
 
 
-def _cargo(batch: Any) -> Cargo:
+def _columns(batch: Any) -> tuple[Array, Records]:
     batch.validate(full=True)
-    keys, values, *numbers = batch.columns
-    return Cargo(keys, values, *(column.to_numpy() for column in numbers))
+    sides, keys, values, *numbers = batch.columns
+    return sides.to_numpy(), Records(keys, values, *(column.to_numpy() for column in numbers))
 
 
-_decode = msgspec.msgpack.Decoder(_Envelope).decode
-NO_CARGO = _cargo(pa.RecordBatch.from_pylist([], _SCHEMA))
+_NO_BATCH = pa.RecordBatch.from_pylist([], _SCHEMA)
+NO_RECORDS = Bundle(0, None, *_columns(_NO_BATCH))

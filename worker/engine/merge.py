@@ -1,7 +1,7 @@
 """Merging inputs by timestamp, and keeping stream time (rules 4 and 5)."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -28,6 +28,9 @@ class Records(NamedTuple):
     timestamps: Array
     partitions: Array | None = None
     """Where each came from, if they were repartitioned."""
+
+    def between(self, start: int, stop: int) -> "Records":
+        return self._make(None if column is None else column[start:stop] for column in self)
 
 
 class Merged(NamedTuple):
@@ -72,8 +75,9 @@ class Backlog:
         return int(self.offsets.items[0]) if len(self) else self.read_to
 
     @property
-    def first_value(self) -> bytes | None:
-        return self._chunks[0][1][0].as_py()  # type: ignore[no-any-return]
+    def first_value(self) -> Any:
+        """As an Arrow scalar."""
+        return self._chunks[0][1][0]
 
     def add(self, records: Records) -> None:
         if not len(records.offsets):

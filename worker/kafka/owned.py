@@ -25,7 +25,8 @@ FEWEST_RECORDS, MOST_RECORDS = 64, 8000
 """A step takes as many records as the learners get through in STEP_S, within these bounds."""
 STEP_BYTES = 1_800_000
 """And no more than have about this size, so that its arrays reuse memory: see `worker.cli.process.start`."""
-ROUTED_RECORDS = 20_000
+ROUTED_RECORDS = 6000
+"""At a time, or a tenth of that for each target where that is more."""
 UNSAVED_TICKS_MS = 10_000
 """Ticks that fire no time-out are committed only this often."""
 
@@ -74,10 +75,8 @@ class Owned:
             self._snapshot(writes)
         self._tick()
         if partition.router:
-            sources = partition.supply.partitions[FEATURES]
-            bundles, letters, routed = partition.router.step(
-                wall_ms, min(limit, ROUTED_RECORDS), sources, self._targets
-            )
+            sources, most = partition.supply.partitions[FEATURES], ROUTED_RECORDS * max(self._targets, 10) // 10
+            bundles, letters, routed = partition.router.step(wall_ms, min(limit, most), sources, self._targets)
             writes.bundles += bundles
             writes.dead_letters += letters
         started = time.monotonic()

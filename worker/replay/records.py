@@ -11,7 +11,7 @@ from schemas.config import RECORD_KEY, WHOLE_RECORD, Config, Features, Labels
 from schemas.errors import PrequentError
 from schemas.events import Faults
 from schemas.registry.writing import input_encoder
-from worker.engine.blobs import Blobs, blobs, joined_columns, picked
+from worker.engine.blobs import Blobs, blobs, joined_columns, picked_columns
 from worker.engine.classes import class_name
 from worker.engine.decoding import id_texts
 from worker.engine.murmur import partitions_of
@@ -36,7 +36,7 @@ class Sent(NamedTuple):
         return self if chosen.all() else self.at(np.flatnonzero(chosen))
 
     def at(self, places: Array) -> "Sent":
-        return Sent(picked(self.keys, places), picked(self.values, places), *(column[places] for column in self[2:]))
+        return Sent(*picked_columns(self, places))
 
 
 class Slice(NamedTuple):

@@ -308,7 +308,7 @@ class Reference:
         is_text = np.array([is_text for _, is_text in self._columns], bool)
         for name, model in self.models.items():
             notebook = Notebook(taken, row.notes.get(name))
-            for memo in model.run(taken, features, 0, is_text, len(self.classes), notebook):
+            for memo in model.run(taken, features, is_text, len(self.classes), notebook):
                 row.memos[name], row.notes[name] = memo.tolist(), ragged(*notebook.written())
 
     def _probability(self, row, model):

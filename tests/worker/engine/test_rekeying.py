@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from schemas.errors import PrequentError
+from schemas.events import MAX_KEY_BYTES, MAX_VALUE_BYTES
 from tests.worker.engine.driver import START_MS, WALL_MS, configure
 from tests.worker.engine.reference import Record, Reference
 from worker.engine.blobs import blobs
-from worker.engine.bundles import Bundle, Cargo, bundled_values, encode_bundle
+from worker.engine.bundles import Bundle, bundled_values, encode_bundle
 from worker.engine.merge import Records
 from worker.engine.murmur import partitions_of
 from worker.engine.partition import Partition
@@ -76,13 +77,11 @@ def test_scattered_sources_read_at_any_pace_give_what_aligned_topics_give(seed, 
     assert len(set(scores.values())) > 50
 
 
-def envelope(version=1, **more):
-    return msgpack.packb({"version": version, "now_ms": 0, "origin_ms": 0} | more)
-
-
 def bundle_of(values, sides):
     zeros = np.zeros(len(values), np.int64)
-    return encode_bundle(Bundle(0, 0, Cargo(blobs(values[::-1]), blobs(values), np.array(sides), zeros, zeros, zeros)))
+    return encode_bundle(
+        Bundle(0, 0, np.array(sides), Records(blobs(values[::-1]), blobs(values), zeros, zeros, zeros))
+    )
 
 
 @settings(derandomize=True, deadline=None)
@@ -96,9 +95,23 @@ def test_a_bundle_keeps_nulls_and_a_damaged_one_is_refused_or_safe_to_read(value
                 column.validate(full=True)
 
 
-@pytest.mark.parametrize("value", [None, b"\xc1", envelope(2), envelope(cargo=b"other"), bundle_of([b""], [2])])
+@pytest.mark.parametrize(
+    "value", [None, b"\xc1", b"PRQB\2".ljust(24, b"\0"), b"PRQB\1".ljust(32, b"\0"), bundle_of([b""], [2])]
+)
 def test_a_foreign_record_on_the_rekeyed_topic_stops_the_worker(value):
     partition = Partition(CONFIG, 1)
     offer(partition.merger.inputs[0], [value], [0])
     with pytest.raises(PrequentError, match="cannot read"):
         partition.step(WALL_MS)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.sampled_from([10, 199_000, 399_000, 401_000, MAX_VALUE_BYTES]), min_size=1, max_size=8))
+def test_every_bundle_fits_in_a_record_of_kafkas_default_size(sizes):
+    router = Partition(CONFIG, 0).router
+    router.merger.insert_input(0)
+    offer(router.merger.inputs[0], [bytes(size) for size in sizes], [START_MS] * len(sizes))
+    router.merger.inputs[0].drained = True
+    bundles = [bundle for _, bundle in router.step(WALL_MS, 100, 1, 1).bundles]
+    assert max(map(len, bundles)) < 1_000_000 - MAX_KEY_BYTES
+    assert list(map(len, bundled_values(blobs(bundles))[0].to_pylist())) == sizes

@@ -4,7 +4,7 @@ from schemas.config import Config, Labels
 from tests.program import wait_until
 from tests.registry import Registry, flat_schema
 from worker.engine.blobs import beginnings, blobs
-from worker.engine.bundles import NO_CARGO, Bundle, Cargo, encode_bundle
+from worker.engine.bundles import NO_RECORDS, Bundle, encode_bundle
 from worker.engine.merge import LABELS, Backlog, Records
 from worker.kafka.gate import Gate
 
@@ -13,8 +13,8 @@ def test_a_bundle_and_all_behind_it_wait_for_the_schemas_inside():
     with Registry() as registry:
         label = registry.serializer("avro", "t", flat_schema("avro", "L", {"id": int}))({"id": 1})
         config = Config("binary", name="job", registry=registry.settings, labels=Labels(format="avro"))
-        cargo = Cargo(blobs([None]), blobs([label]), *np.array([[LABELS], [0], [0], [0]]))
-        bundles = [Bundle(0, 0, cargo), Bundle(9, 0, NO_CARGO)]
+        carried = Records(blobs([None]), blobs([label]), *np.zeros((3, 1), np.int64))
+        bundles = [Bundle(0, 0, np.array([LABELS]), carried), NO_RECORDS]
         backlog, registry.outage = Backlog(), 503
         gate = Gate(config, config.rekeyed_topic, backlog)
         for offset, bundle in enumerate(bundles):
