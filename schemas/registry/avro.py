@@ -17,7 +17,7 @@ from schemas.errors import BadRecordError
 from schemas.formats import pack
 from schemas.outputs import Prediction
 from schemas.registry.avro_plan import plan_of
-from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer, decimal_number, within_64_bits
+from schemas.registry.codec import BYTES, PREFIX_BYTES, Codec, Reader, Writer, decimal_number, varint, within_64_bits
 from schemas.registry.shapes import Shape
 
 _SCALARS = {bool: "boolean", int: "long", float: "double", str: "string"}
@@ -155,10 +155,7 @@ def _in_union(branches: dict[type, bytes], value: Any) -> bytes:
 
 
 def _long(number: int) -> bytes:
-    rest, data = number << 1 ^ number >> 63, b""
-    while rest > 127:
-        rest, data = rest >> 7, data + _BYTES[rest & 127 | 128]
-    return data + _BYTES[rest]
+    return varint(number << 1 ^ number >> 63)
 
 
 def _text(text: str | bytes) -> bytes:
@@ -170,13 +167,12 @@ def _block(items: list[bytes]) -> bytes:
     return _long(len(items)) + b"".join(items) + b"\0" * bool(items)
 
 
-_BYTES = [bytes([byte]) for byte in range(256)]
 _double, _present_double = struct.Struct("<d").pack, struct.Struct("<Bd").pack
 _ID_BRANCHES = {kind: _long(at) for at, kind in enumerate((str, int, float, bytes, list))}
 _LABEL_BRANCHES = {kind: _long(at) for at, kind in enumerate((type(None), *_SCALARS))}
 _ENCODERS: dict[type, Callable[[Any], bytes]] = {
     type(None): lambda _: b"",
-    bool: _BYTES.__getitem__,
+    bool: BYTES.__getitem__,
     int: _long,
     float: _double,
     str: _text,

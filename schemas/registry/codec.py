@@ -11,6 +11,7 @@ from schemas.registry.shapes import Shape
 
 PREFIX_BYTES = 5
 """A zero, and the schema's id."""
+BYTES = [bytes([byte]) for byte in range(256)]
 
 
 class Reader(NamedTuple):
@@ -51,6 +52,14 @@ def codec_of(name: RegistryFormatName) -> Codec:
 
 def prefix_of(schema_id: int) -> bytes:
     return schema_id.to_bytes(PREFIX_BYTES)
+
+
+def varint(number: int) -> bytes:
+    """Of a number that is not negative."""
+    data = b""
+    while number > 127:
+        number, data = number >> 7, data + BYTES[number & 127 | 128]
+    return data + BYTES[number]
 
 
 def within_64_bits(value: Any) -> Any:

@@ -15,15 +15,14 @@ from google.protobuf.message_factory import GetMessageClass
 
 from schemas.errors import BadRecordError, PrequentError
 from schemas.formats import pack
-from schemas.outputs import Prediction
-from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer, within_64_bits
+from schemas.registry.codec import PREFIX_BYTES, Codec, Reader, Writer
 from schemas.registry.protobuf_plan import plan_of
+from schemas.registry.protobuf_prediction import FIRST_MESSAGE, PREDICTION, encode_prediction
 from schemas.registry.protobuf_values import Convert, Converters
 from schemas.registry.shapes import Shape
 
 _BUILT_IN = {"google/protobuf/": "", "google/type/": "", "confluent/": "confluent_kafka.schema_registry."}
 """Files that a registry does not store, and the package that has their modules."""
-_FIRST_MESSAGE = b"\0"
 _SCALARS = {
     frozenset({bool}): FieldDescriptor.TYPE_BOOL,
     frozenset({int}): FieldDescriptor.TYPE_INT64,
@@ -31,39 +30,6 @@ _SCALARS = {
     frozenset({int, float}): FieldDescriptor.TYPE_DOUBLE,
     frozenset({str}): FieldDescriptor.TYPE_STRING,
 }
-_PREDICTION = """
-name: "prequent/prediction.proto" package: "prequent" syntax: "proto3"
-message_type {
-  name: "Prediction"
-  field { name: "id" number: 1 label: LABEL_OPTIONAL type: TYPE_MESSAGE type_name: ".prequent.Value" }
-  field { name: "prediction" number: 2 label: LABEL_OPTIONAL type: TYPE_MESSAGE type_name: ".prequent.Value" }
-  field { name: "score" number: 3 label: LABEL_OPTIONAL type: TYPE_DOUBLE oneof_index: 0 proto3_optional: true }
-  field { name: "model" number: 4 label: LABEL_OPTIONAL type: TYPE_STRING }
-  field { name: "learned" number: 5 label: LABEL_OPTIONAL type: TYPE_INT64 }
-  field { name: "std" number: 6 label: LABEL_OPTIONAL type: TYPE_DOUBLE oneof_index: 1 proto3_optional: true }
-  field {
-    name: "reasons" number: 7 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".prequent.Prediction.ReasonsEntry"
-  }
-  nested_type {
-    name: "ReasonsEntry" options { map_entry: true }
-    field { name: "key" number: 1 label: LABEL_OPTIONAL type: TYPE_STRING }
-    field { name: "value" number: 2 label: LABEL_OPTIONAL type: TYPE_DOUBLE }
-  }
-  oneof_decl { name: "_score" }
-  oneof_decl { name: "_std" }
-}
-message_type {
-  name: "Value"
-  field { name: "text" number: 1 label: LABEL_OPTIONAL type: TYPE_STRING oneof_index: 0 }
-  field { name: "integer" number: 2 label: LABEL_OPTIONAL type: TYPE_INT64 oneof_index: 0 }
-  field { name: "number" number: 3 label: LABEL_OPTIONAL type: TYPE_DOUBLE oneof_index: 0 }
-  field { name: "boolean" number: 4 label: LABEL_OPTIONAL type: TYPE_BOOL oneof_index: 0 }
-  field { name: "binary" number: 5 label: LABEL_OPTIONAL type: TYPE_BYTES oneof_index: 0 }
-  field { name: "parts" number: 6 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".prequent.Value" }
-  oneof_decl { name: "kind" }
-}
-"""
-_VALUE_FIELDS = {str: "text", int: "integer", float: "number", bool: "boolean", bytes: "binary"}
 
 
 def _reader(text: str, references: dict[str, str]) -> Reader:
@@ -149,7 +115,7 @@ def _writer(root: Shape) -> Writer:
 
     describe(root)
     text, record = _compile(file)
-    return Writer(text, lambda value: _FIRST_MESSAGE + json_format.ParseDict(value, record()).SerializeToString())
+    return Writer(text, lambda value: FIRST_MESSAGE + json_format.ParseDict(value, record()).SerializeToString())
 
 
 def _compile(file: FileDescriptorProto) -> tuple[str, Any]:
@@ -158,21 +124,5 @@ def _compile(file: FileDescriptorProto) -> tuple[str, Any]:
     return text, GetMessageClass(_load(text, {}).message_types_by_name[file.message_type[0].name])
 
 
-def _encode_prediction(made: Prediction) -> bytes:
-    message = _Prediction(score=made.score, model=made.model, learned=made.learned, std=made.std, reasons=made.reasons)
-    _put(message.id, within_64_bits(made.id))
-    if made.prediction is not None:
-        _put(message.prediction, within_64_bits(made.prediction))
-    return _FIRST_MESSAGE + bytes(message.SerializeToString(deterministic=True))
-
-
-def _put(target: Any, value: Any) -> None:
-    if type(value) is list:
-        for part in value:
-            _put(target.parts.add(), part)
-    else:
-        setattr(target, _VALUE_FIELDS[type(value)], value)
-
-
-_PREDICTION_SCHEMA, _Prediction = _compile(text_format.Parse(_PREDICTION, FileDescriptorProto()))
-CODEC = Codec("PROTOBUF", _reader, _writer, _PREDICTION_SCHEMA, _encode_prediction, fetch_as="serialized")
+_PREDICTION_SCHEMA = _compile(text_format.Parse(PREDICTION, FileDescriptorProto()))[0]
+CODEC = Codec("PROTOBUF", _reader, _writer, _PREDICTION_SCHEMA, encode_prediction, fetch_as="serialized")

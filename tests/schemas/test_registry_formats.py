@@ -180,6 +180,7 @@ def test_confluents_readers_get_each_kind_of_prediction(registry, wire):
         {"id": 2**62 + 1, "prediction": 0.0, "std": 0.0},
         {"id": ("a", 7), "prediction": "7", "learned": 2**40},
         {"id": 7.0},
+        {"id": -3, "prediction": True, "model": "é" * 100, "reasons": {"x": 1.0, "": 0.0}},
     ):
         fields = {"model": "main", "learned": 0} | fields
         made = Prediction(**{"prediction": None, "score": None} | fields)

@@ -42,7 +42,7 @@ class Bundle(NamedTuple):
 
     def between(self, start: int, stop: int) -> tuple[Records, Records]:
         """The events and the labels of a stretch of the merged order."""
-        before, until, labels = (np.count_nonzero(self.sides[:end]) for end in (start, stop, None))
+        before, until, labels = (int(np.count_nonzero(self.sides[:end])) for end in (start, stop, None))
         events = len(self.sides) - labels
         return self.records.between(start - before, stop - until), self.records.between(events + before, events + until)
 

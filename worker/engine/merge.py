@@ -26,11 +26,11 @@ class Records(NamedTuple):
     values: Blobs
     offsets: Array
     timestamps: Array
-    partitions: Array | None = None
-    """Where each came from, if they were repartitioned."""
+    partitions: Any = None
+    """An array of where each came from, if they were repartitioned."""
 
     def between(self, start: int, stop: int) -> "Records":
-        return self._make(None if column is None else column[start:stop] for column in self)
+        return Records._make(None if column is None else column[start:stop] for column in self)
 
 
 class Merged(NamedTuple):

@@ -17,7 +17,7 @@ from worker.engine.blobs import joined, joined_columns, picked_columns, sizes_of
 from worker.engine.bundles import NO_RECORDS, Bundle, encode_bundle, open_bundle
 from worker.engine.decoding import IdDecoder
 from worker.engine.letters import Original, dead_letter
-from worker.engine.merge import SIDES, Backlog, Merged, Merger, MergeState, Records
+from worker.engine.merge import FEATURES, SIDES, Backlog, Merged, Merger, MergeState, Records
 from worker.engine.murmur import partitions_of
 from worker.engine.opening import oversized
 
@@ -50,7 +50,7 @@ class Router:
         if merged and len(merged.sides):
             sides = (merged.sides >= feature_partitions).astype(np.uint8)
             records, places = _end_to_end(merged, feature_partitions)
-            routes, letters = self._route(records, len(sides) - np.count_nonzero(sides), targets)
+            routes, letters = self._route(records, int((sides == FEATURES).sum()), targets)
             bundles += self._bundles(records, places, sides, routes[places])
         for target in range(targets):
             if self.merger.now_ms - self._told_ms.setdefault(target, self.merger.now_ms) >= TICK_MS:

@@ -78,7 +78,8 @@ class Timeline:
                 times, arrivals = positions, positions + self.longest_wait_ms
                 if self._schedule:
                     times, arrivals = (each[positions] for each in self._schedule)
-                arrivals = np.where([label is None for label in labels[part]], -1, arrivals)
+                if None in labels[part]:
+                    arrivals = np.where([label is None for label in labels[part]], -1, arrivals)
                 yield TimedRows(positions, ids[part], features[part], labels[part], times, arrivals)
 
     def _columns(self) -> Iterator[tuple[list[Any], Sequence[Any], list[Any]]]:
