@@ -30,7 +30,7 @@ def start(log_level: str = "info", heap_array_bytes: int = 2 << 20) -> None:
     gc.freeze()
     if platform.libc_ver()[0] == "glibc":
         # Left to itself, it learns to put large arrays on the heap, where they leave holes when they are outgrown.
-        for parameter, value in ((_M_MMAP_THRESHOLD, heap_array_bytes), (_M_TRIM_THRESHOLD, 64 * heap_array_bytes)):
+        for parameter, value in ((_M_MMAP_THRESHOLD, heap_array_bytes), (_M_TRIM_THRESHOLD, 16 * heap_array_bytes)):
             ctypes.CDLL(None).mallopt(parameter, value)
 
 

@@ -14,9 +14,10 @@ from worker.engine.memory import copy_items
 Packed = tuple[Any, Any]
 """Rows of unequal length, as an array of their lengths and an array of their items."""
 
-_GENEROUS_BYTES = 8 << 20
+_GENEROUS_BYTES = 4 << 20
 """Up to this size a tape doubles, so that its items are moved less often."""
-_MAPPED_BYTES, _MOST_SPARE_BYTES = 1 << 20, 256 << 20
+_MOST_SPARE_BYTES = 256 << 20
+"""Past that size it also reserves addresses, up to this many."""
 
 
 class Tape:
@@ -65,7 +66,7 @@ class Tape:
         buffer = self._buffer
         if not self._end <= min(len(buffer), needed + 2 * slack):
             self._end = needed + slack
-            spare = min(7 * self._end, _MOST_SPARE_BYTES // itemsize) if self._end * itemsize > _MAPPED_BYTES else 0
+            spare = min(7 * self._end, _MOST_SPARE_BYTES // itemsize) if self._end * itemsize > _GENEROUS_BYTES else 0
             buffer = np.empty(self._end + spare, buffer.dtype)
         if buffer is not self._buffer or start != self._start:
             _copy(buffer[start : start + size], self.items)
