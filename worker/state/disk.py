@@ -13,7 +13,7 @@ from schemas.errors import PrequentError
 from worker.engine.shelf import DamagedDiskError
 
 ABANDONED_AFTER_S = 86_400
-_LAYOUT = 1
+_LAYOUT = 2
 _SHELF_SPAN = 2**56
 _SCAN_PAGES = 4096
 
@@ -44,17 +44,19 @@ class SqliteDisk:
             return None
         with self._open() as db:
             stamped = db.execute("SELECT history, last_commit FROM stamp WHERE layout = ?", (_LAYOUT,)).fetchone()
-            rows = f"FROM pages WHERE key < {_SHELF_SPAN} ORDER BY key"
-            first, end = db.execute(
-                f"SELECT (SELECT key {rows} LIMIT 1), (SELECT key + count {rows} DESC LIMIT 1)"
-            ).fetchone()
-        return Stamp(stamped[0], stamped[1], first, end) if stamped and end else None
+            extent = _extent(db)
+        if not stamped or not extent[1]:
+            return None
+        history, commit = str(stamped[0]).partition(" ")[0], stamped[1]
+        return Stamp(history, commit, *extent[:2]) if stamped[0] == _seal(history, commit, extent) else None
 
     def commit(self, history: str, commit: int) -> None:
         """Call once Kafka has committed. Until then a crash undoes all that was written."""
         if self._connection and self._connection.in_transaction:
             with self._open() as db:
-                db.execute("REPLACE INTO stamp VALUES (?, ?, ?)", (_LAYOUT, history, commit))
+                db.execute(
+                    "REPLACE INTO stamp VALUES (?, ?, ?)", (_LAYOUT, _seal(history, commit, _extent(db)), commit)
+                )
                 db.commit()
 
     def close(self) -> None:
@@ -85,9 +87,7 @@ class SqliteDisk:
             return [data for (data,) in db.execute(query, (json.dumps(firsts), shelf * _SHELF_SPAN))]
 
     def scan(self, shelf: int) -> Iterator[list[tuple[int, int, bytes]]]:
-        query = (
-            "SELECT key - ?1, CAST(count AS INTEGER), CAST(data AS BLOB) FROM pages WHERE key BETWEEN ?1 + ?2 AND ?3"
-        )
+        query = "SELECT key - ?1, count, data FROM pages WHERE key BETWEEN ?1 + ?2 AND ?3"
         start, base = 0, shelf * _SHELF_SPAN
         while self._connection:
             with self._open() as db:
@@ -96,6 +96,8 @@ class SqliteDisk:
                 ).fetchall()
             if not block:
                 return
+            if {tuple(map(type, page)) for page in block} != {(int, int, bytes)}:
+                raise DamagedDiskError("a cell has changed its type")
             yield block
             start = block[-1][0] + 1
 
@@ -144,6 +146,18 @@ class SqliteDisk:
             self._path = None
             return self._connect()
         return db
+
+
+def _extent(db: sqlite3.Connection) -> list[int]:
+    """Where the rows begin and end, and then their steps."""
+    pages = "FROM pages WHERE key BETWEEN ?1 AND ?2 ORDER BY key"
+    query = f"SELECT (SELECT key {pages} LIMIT 1), (SELECT key + count {pages} DESC LIMIT 1)"
+    return [end for base in (0, _SHELF_SPAN) for end in db.execute(query, (base, base + _SHELF_SPAN - 1)).fetchone()]
+
+
+def _seal(history: str, commit: int, extent: list[int]) -> str:
+    """Says again what the records' checksums do not cover."""
+    return f"{history} {commit!r} {extent}"
 
 
 def remove_abandoned(directory: Path, in_use: Iterable[Path]) -> None:

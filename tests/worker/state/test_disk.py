@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -124,6 +125,41 @@ def test_a_damaged_disk_is_noticed_or_harmless(spilled, expected):
             spilled.disk.wipe()
             assert not spilled.path.exists()
     assert noticed > 15
+
+
+CELLS = ["stamp SET history = {}", "stamp SET last_commit = {}"] + [
+    f"pages SET {column} = {{}} WHERE key = (SELECT key FROM pages ORDER BY key LIMIT 1 OFFSET {place})"
+    for column in ("count", "data")
+    for place in (0, 1)
+]
+LOSSES = [
+    f"DELETE FROM pages WHERE key = (SELECT {end}(key) FROM pages WHERE key >= {2**56})" for end in ("min", "max")
+]
+
+
+@pytest.mark.parametrize(
+    "damage", [f"UPDATE {cell.format(value)}" for cell in CELLS for value in ("NULL", "'x'", "1e300", "x'ff'")] + LOSSES
+)
+def test_a_cell_of_any_type_or_a_lost_page_changes_no_result(spilled, expected, damage):
+    spilled.disk.close()
+    with closing(sqlite3.connect(spilled.path)) as db, db:
+        assert db.execute(damage).rowcount == 1
+    try:
+        spilled.restart()
+    except DamagedDiskError:
+        spilled.disk.wipe()
+        spilled.restart()
+    assert second_half(spilled) == expected
+
+
+def test_a_stale_disk_whose_stamp_is_damaged_into_a_later_one_is_not_believed(tmp_path, expected):
+    driver = events(Driver(CONFIG, path=tmp_path / "0.sqlite", budget_bytes=BUDGET), range(1000))
+    stale = driver.path.read_bytes()
+    labels(driver, range(0, 1000, 2), 1000).snapshot().disk.close()
+    driver.path.write_bytes(stale)
+    with closing(sqlite3.connect(driver.path)) as db, db:
+        db.execute("UPDATE stamp SET last_commit = last_commit + 8")
+    assert second_half(driver.restart()) == expected
 
 
 def test_a_disk_that_another_process_holds_is_left_to_it(spilled):
