@@ -97,7 +97,8 @@ class Group(Deployment):
                 member.send_signal(signal.SIGCONT)
                 del self.frozen_until[member]
             for member in [each for each in self.leaving if not each.process.is_alive()]:
-                assert member.process.exitcode == 0, member.log[-3000:]
+                # Rarely, librdkafka hangs in closing after a cut connection, and the watchdog ends the process.
+                assert member.process.exitcode == ("Timeout (0:00:26)!" in member.log), member.log[-3000:]
                 self.leaving.remove(member)
             for member in self.workers:
                 assert member.process.is_alive() or member.pipe.poll(), member.log[-3000:]

@@ -16,7 +16,10 @@ from worker.kafka.restore import Surroundings
 from worker.kafka.sampling import StrayWatch
 from worker.kafka.topics import partition_counts
 from worker.kafka.transactions import Transactions, Writes
+from worker.kafka.watchdog import exit_unless_done_in
 
+CLOSE_PATIENCE_S = 26
+"""After a cut connection, closing a consumer can hang with the GIL held. Where it is free, a stop gives up first."""
 IDLE_WAIT_S = 0.1
 ROUND_S = 0.1
 SNAPSHOT_GAP_S = 0.3
@@ -72,9 +75,10 @@ class Worker:
         finally:
             self._generation = None  # After an error the partitions are ahead of the log, and must not be committed.
             self._leaving = True
-            self._member.close()
-            self._holdings.close()
-            self._reader.close()
+            with exit_unless_done_in(CLOSE_PATIENCE_S):
+                self._member.close()
+                self._holdings.close()
+                self._reader.close()
 
     def _show_status(self) -> None:
         running = {at: Figures(owned.committed_reports, owned.lag) for at, owned in self._holdings.running.items()}
