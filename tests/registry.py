@@ -60,6 +60,10 @@ def _plain_prediction(message):
     return {"learned": 0} | fields
 
 
+def avro_record(name, /, **fields):
+    return {"type": "record", "name": name, "fields": [{"name": field, "type": kind} for field, kind in fields.items()]}
+
+
 def proto_field(name, number, kind, more=""):
     """A field of a descriptor in text format. A `kind` with dots names a message or an enum."""
     typed = f'type_name: "{kind}"' if "." in kind else f"type: TYPE_{kind.upper()}"
@@ -86,7 +90,7 @@ def flat_schema(wire, name, fields):
     }[wire]
     typed = {field: kinds[kind] for field, kind in fields.items()}
     if wire == "avro":
-        return {"type": "record", "name": name, "fields": [{"name": f, "type": kind} for f, kind in typed.items()]}
+        return avro_record(name, **typed)
     if wire == "json-schema":
         return {"title": name, "type": "object", "properties": {f: {"type": kind} for f, kind in typed.items()}}
     listed = " ".join(proto_field(field, at, kind) for at, (field, kind) in enumerate(typed.items(), 1))

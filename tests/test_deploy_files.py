@@ -3,15 +3,14 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from schemas.config import load_config
+from tests.program import ROOT
 from worker.cli.process import STOP_PATIENCE_S
 from worker.health.metrics import FAMILIES
 
-ROOT = Path(__file__).parent.parent
 DEPLOY = ROOT / "deploy"
 
 

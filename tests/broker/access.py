@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from confluent_kafka import admin
 
+from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
 from tests.program import ROOT, wait_until
 
 MANUAL = ROOT / "docs" / "operations.md"
@@ -24,6 +25,12 @@ RIGHTS = [Right(*cells) for cells in re.findall(r"^\| (.+) \| ([A-Z]\w+) \| (.+)
 
 def rights_for(*purposes):
     return [right for right in RIGHTS if right.purpose.startswith(purposes)]
+
+
+def restricted_login(broker):
+    """The [kafka] settings of a user who has no rights yet, on the listener without TLS."""
+    login = {"sasl.mechanism": "PLAIN", "sasl.username": RESTRICTED_USER, "sasl.password": RESTRICTED_PASSWORD}
+    return {"bootstrap.servers": broker.sasl_address, "security.protocol": "SASL_PLAINTEXT"} | login
 
 
 def add_user(job, user):

@@ -15,8 +15,12 @@ from tests.program import COMMAND, PATIENCE_S, the_message, wait_until
 HOUR_MS = 3_600_000
 
 
+def now_ms():
+    return time.time_ns() // 1_000_000
+
+
 def an_hour_ago():
-    return time.time_ns() // 1_000_000 - HOUR_MS
+    return now_ms() - HOUR_MS
 
 
 def decode(value):
@@ -48,6 +52,11 @@ class Process:
     def events(self, name):
         lines = [line for line in self.log.splitlines() if line.startswith("{") and line.endswith("}")]
         return [entry for entry in map(json.loads, lines) if entry["event"] == name]
+
+    @property
+    def partitions(self):
+        """Those that it was last assigned."""
+        return assigned[-1]["partitions"] if (assigned := self.events("assigned")) else []
 
     def stop(self):
         self.popen.terminate()

@@ -2,12 +2,12 @@ import re
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
-from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
 from confluent_kafka.schema_registry import Schema
 
 from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
 from deploy.local_registry import CUT
 from schemas.registry.codec import codec_of, prefix_of
+from tests.broker.access import Right, allow, restricted_login
 from tests.broker.deployment import an_hour_ago
 from tests.program import prequent, wait_until
 from tests.registry import FORMATS, Registry, flat_schema
@@ -136,20 +136,14 @@ def test_labels_on_other_partitions_and_the_fix(deploy):
 
 
 def test_each_missing_right_is_named_until_the_documented_ones_are_given(deploy, own_kafka):
-    login = {"sasl.mechanism": "PLAIN", "sasl.username": RESTRICTED_USER, "sasl.password": RESTRICTED_PASSWORD}
-    kafka = {"bootstrap.servers": own_kafka.sasl_address, "security.protocol": "SASL_PLAINTEXT"} | login
-    job = deploy(on=own_kafka.address, kafka=kafka)
+    job = deploy(on=own_kafka.address, kafka=restricted_login(own_kafka))
     job.send_rows(ROWS, an_hour_ago(), delay_ms=0)
 
-    def allow(resource, name, pattern, operation):
-        user, allowed = f"User:{RESTRICTED_USER}", AclPermissionType.ALLOW
-        binding = AclBinding(
-            ResourceType[resource], name, ResourcePatternType[pattern], user, "*", AclOperation[operation], allowed
-        )
-        job.admin.create_acls([binding])[binding].result()
+    def grant(resource, *operations):
+        allow(job, RESTRICTED_USER, [Right(resource, each, "") for each in operations])
 
-    allow("TOPIC", job.events_topic, "LITERAL", "READ")
-    allow("TOPIC", job.labels_topic, "LITERAL", "DESCRIBE")
+    grant(f"topic `{job.events_topic}`", "Read")
+    grant(f"topic `{job.labels_topic}`", "Describe")
     wait_until(lambda: "Cannot create the topic" in found(job, "stop"))
     problems = found(job, "stop")
     for fix in (
@@ -163,12 +157,11 @@ def test_each_missing_right_is_named_until_the_documented_ones_are_given(deploy,
 
     for suffix in ("predictions", "metrics", "dead-letters", "state"):
         job.create(f"{job.name}.{suffix}", 1, cleanup_policy="compact" if suffix == "state" else "delete")
-    allow("TOPIC", job.labels_topic, "LITERAL", "READ")
-    allow("TOPIC", f"{job.name}.", "PREFIXED", "WRITE")
-    allow("GROUP", job.name, "LITERAL", "READ")
-    allow("TRANSACTIONAL_ID", f"{job.name}.", "PREFIXED", "WRITE")
+    grant(f"topic `{job.labels_topic}`", "Read")
+    grant("topics prefixed `NAME.`", "Write")
+    grant("group `NAME`", "Read")
+    grant("transactional ids prefixed `NAME.`", "Write")
     wait_until(lambda: found(job, "stop") == f'May not use the topic "{job.name}.state". Allow Read on it.')
     assert "Allow DescribeConfigs" in found(job, "warning")
-    allow("TOPIC", f"{job.name}.state", "LITERAL", "READ")
-    allow("TOPIC", f"{job.name}.state", "LITERAL", "DESCRIBE_CONFIGS")
+    grant("topic `NAME.state`", "Read", "DescribeConfigs")
     wait_until(lambda: found(job, "stop", "warning") == "")

@@ -3,12 +3,12 @@ import re
 import subprocess
 import sys
 from itertools import product
-from pathlib import Path
 
 from tests.broker.deployment import Process, an_hour_ago
 from tests.broker.endpoints import Endpoints
+from tests.program import ROOT
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = ROOT / "deploy"
 FEEDER = [sys.executable, "-m", "worker.demo"]
 
 

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
+from deploy.local_kafka import RESTRICTED_PASSWORD
+from tests.broker.access import restricted_login
 from tests.broker.deployment import an_hour_ago
 from tests.broker.endpoints import Endpoints
 from tests.program import fails
@@ -116,9 +117,7 @@ def test_a_taken_port_is_one_message(deploy):
 
 @pytest.fixture
 def talkative(deploy, own_kafka):
-    login = {"sasl.mechanism": "PLAIN", "sasl.username": RESTRICTED_USER, "sasl.password": RESTRICTED_PASSWORD}
-    kafka = {"bootstrap.servers": own_kafka.sasl_address, "security.protocol": "SASL_PLAINTEXT", "debug": "all"}
-    return deploy(on=own_kafka.address, kafka=kafka | login)
+    return deploy(on=own_kafka.address, kafka=restricted_login(own_kafka) | {"debug": "all"})
 
 
 def test_librdkafkas_debug_log_of_a_login_has_no_password(talkative):

@@ -16,9 +16,7 @@ def test_two_workers_predict_a_fed_file_as_the_backtest_does(deploy, tmp_path, w
     file = write_csv(tmp_path / "rows.csv", ROWS)
     succeeds("feed", file, job.path, "--delay", 300)
     workers = [job.start(), job.start()]
-    job.wait(
-        lambda: all(len((each.events("assigned") or [{"partitions": []}])[-1]["partitions"]) == 2 for each in workers)
-    )
+    job.wait(lambda: all(len(each.partitions) == 2 for each in workers))
     job.wait_for(labelled=len(ROWS))
     published = job.predictions()
     assert sorted(published) == list(range(len(ROWS)))

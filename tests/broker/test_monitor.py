@@ -2,7 +2,6 @@
 
 import random
 import socket
-import time
 
 import msgspec
 import psutil
@@ -10,10 +9,10 @@ from confluent_kafka import Producer
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from deploy.local_kafka import RESTRICTED_PASSWORD, RESTRICTED_USER
+from deploy.local_kafka import RESTRICTED_USER
 from schemas.outputs import FeatureChanges, Notice
-from tests.broker.access import allow, rights_for
-from tests.broker.deployment import an_hour_ago
+from tests.broker.access import allow, restricted_login, rights_for
+from tests.broker.deployment import an_hour_ago, now_ms
 from tests.broker.monitor import Monitor
 from tests.program import fails
 from tests.worker.monitor.browser import open_page
@@ -22,7 +21,7 @@ from worker.monitor.tail import REPLAY_OFFSETS
 
 
 def publish(job, records, ago_s=0):
-    stamp = time.time_ns() // 1_000_000 - 1000 * ago_s
+    stamp = now_ms() - 1000 * ago_s
     values = [(getattr(each, "partition", ""), each, stamp) for each in records]
     job.send(f"{job.name}.metrics", values, msgspec.json.encode)
 
@@ -95,9 +94,7 @@ def test_a_port_in_use(deploy):
 
 
 def test_over_sasl_it_needs_only_to_read_the_metrics_topic(deploy, own_kafka):
-    login = {"sasl.mechanism": "PLAIN", "sasl.username": RESTRICTED_USER, "sasl.password": RESTRICTED_PASSWORD}
-    kafka = {"bootstrap.servers": own_kafka.sasl_address, "security.protocol": "SASL_PLAINTEXT"} | login
-    job = deploy(partitions=2, on=own_kafka.address, kafka=kafka)
+    job = deploy(partitions=2, on=own_kafka.address, kafka=restricted_login(own_kafka))
     job.create(f"{job.name}.metrics", 2)
     publish(job, [report_of()])
 

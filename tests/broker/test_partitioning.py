@@ -32,9 +32,7 @@ def test_a_new_deployment_on_topics_keyed_differently_stops_before_it_begins(dep
 def test_labels_that_go_astray_later_stop_workers_that_own_one_partition_each(deploy):
     job, start = deploy(partitions=2), an_hour_ago()
     workers = [job.start(), job.start()]
-    job.wait(
-        lambda: all(len((each.events("assigned") or [{"partitions": []}])[-1]["partitions"]) == 1 for each in workers)
-    )
+    job.wait(lambda: all(len(each.partitions) == 1 for each in workers))
     job.send_rows(ROWS[:500], start, delay_ms=10)
     job.wait_for(labelled=500)
     send_keyed_by_customer(job, range(500, 3000), start + 20, delay_ms=10)
@@ -56,7 +54,7 @@ def test_repartitioning_a_days_long_uneven_backlog_gives_what_aligned_topics_giv
     job.send(job.labels_topic, [("a", b"\xc1", an_hour_ago()), ("a", b"\xc1" * 900_000, an_hour_ago())])
     first, second = job.start(), job.start()
     job.wait(lambda: len(job.read("predictions")) > 500)
-    owner = first if 0 in first.events("assigned")[-1]["partitions"] else second
+    owner = first if 0 in first.partitions else second
     owner.kill()
     job.wait_for(labelled=len(ROWS), bad_labels=1)
     published = job.predictions()

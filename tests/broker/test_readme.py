@@ -12,7 +12,7 @@ from tests.broker.deployment import HOUR_MS, an_hour_ago
 from tests.broker.monitor import Monitor
 from tests.manual import README, blocks, commands
 from tests.program import environment, succeeds
-from tests.registry import Registry
+from tests.registry import Registry, avro_record
 from tests.worker.monitor.browser import open_page
 
 TIMEOUT_MS = 30 * 24 * HOUR_MS
@@ -21,16 +21,12 @@ STEP_MS = round(TIMEOUT_MS / 2000.5)
 """No time-out falls near a record's time, so the minutes that the test takes fire none."""
 
 
-def record(name, **fields):
-    return {"type": "record", "name": name, "fields": [{"name": each, "type": kind} for each, kind in fields.items()]}
-
-
-PAYMENT = record(
+PAYMENT = avro_record(
     "Event",
-    payment=record("Payment", id="string", amount=["null", "double"], merchant="string"),
-    card=record("Card", number="string", country=["null", "string"]),
+    payment=avro_record("Payment", id="string", amount=["null", "double"], merchant="string"),
+    card=avro_record("Card", number="string", country=["null", "string"]),
 )
-CHARGEBACK = record("Chargeback", payment_id="string")
+CHARGEBACK = avro_record("Chargeback", payment_id="string")
 
 
 def payments_and_chargebacks():
@@ -92,7 +88,7 @@ def test_the_page_shows_the_accuracy_that_the_topics_give(job, own_kafka, wire):
         findings = succeeds("check", job.path, "--json", **shell).stdout.splitlines()
         assert {json.loads(line)["level"] for line in findings} == {"ok"}, findings
         workers = [job.start(**shell) for _ in range(2)]
-        job.wait(lambda: all(any(each["partitions"] for each in worker.events("assigned")) for worker in workers))
+        job.wait(lambda: all(worker.partitions for worker in workers))
         job.wait_for(predicted=EVENTS, labelled=len(truths))
         made = [read(message.value()) for message in job.read_all("predictions")]
 

@@ -4,16 +4,10 @@ from deploy.local_registry import CUT
 from schemas.registry.codec import prefix_of
 from tests.broker.deployment import an_hour_ago
 from tests.program import succeeds
-from tests.registry import Registry, flat_schema
+from tests.registry import flat_schema
 from tests.tables import drifting_rows, read_csv, write_csv
 
 ROWS = drifting_rows(1200)
-
-
-@pytest.fixture
-def registry():
-    with Registry() as running:
-        yield running
 
 
 def inputs(wire, registry, **features):

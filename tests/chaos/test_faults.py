@@ -2,12 +2,11 @@
 
 import os
 import signal
-import time
 from collections import Counter
 
 import pytest
 
-from tests.broker.deployment import an_hour_ago
+from tests.broker.deployment import an_hour_ago, now_ms
 from tests.chaos.faults import Faults
 from tests.chaos.group import PARTITIONS, TIMEOUT_MS
 from tests.chaos.launcher import Order, without_fencing, without_restore_bound
@@ -18,10 +17,6 @@ from worker.engine.merge import FEATURES, LABELS
 FAULTS = int(os.environ.get("PREQUENT_CHAOS_FAULTS", 14))
 SEED = int(os.environ.get("PREQUENT_CHAOS_SEED", 0))
 LIVE_FAULTS = FAULTS * 3 // 10
-
-
-def now_ms():
-    return time.time_ns() // 1_000_000
 
 
 def preload(group, events):

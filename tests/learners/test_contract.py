@@ -149,7 +149,7 @@ def test_learns_from_corrections(case):
 
 @every_case
 @pytest.mark.parametrize("reload", [False, True], ids=["batches", "batches-and-reloads"])
-@settings(derandomize=True, deadline=None, max_examples=6)
+@settings(max_examples=6)
 @given(cuts=st.sets(st.integers(1, 399), min_size=1, max_size=8), delay=st.integers(0, 30))
 def test_any_batching_equals_an_unbroken_run(case, reload, cuts, delay):
     stream, unbroken, model = untidy_stream(case.task), case.model(), case.model()

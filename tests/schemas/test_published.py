@@ -1,7 +1,5 @@
 import json
-import re
 import tomllib
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -11,12 +9,12 @@ from schemas.config import Config, Join, Predictions
 from schemas.outputs import Notice
 from schemas.published import published
 from schemas.registry.writing import prediction_encoder
+from tests.manual import blocks
+from tests.program import ROOT
 from tests.worker.engine.driver import Driver
 from worker.engine.blobs import blobs
 from worker.engine.decoding import EventDecoder, LabelDecoder
 from worker.engine.reports import reports_of
-
-ROOT = Path(__file__).parents[2]
 
 
 def validator(name):
@@ -31,8 +29,8 @@ def test_the_files_are_current():
 
 
 def test_the_example_and_the_manuals_configurations_validate():
-    pages = (ROOT / "docs/events.md").read_text() + (ROOT / "docs/configuration.md").read_text()
-    for text in [(ROOT / "deploy/example.toml").read_text(), *re.findall(r"```toml\n(.*?)```", pages, re.DOTALL)]:
+    shown = [text for page in ("events.md", "configuration.md") for text in blocks(ROOT / "docs" / page, "toml")]
+    for text in [(ROOT / "deploy/example.toml").read_text(), *shown]:
         validator("configuration").validate({"task": "binary"} | tomllib.loads(text))
 
 

@@ -22,7 +22,7 @@ from schemas.registry.codec import codec_of, prefix_of
 from schemas.registry.shapes import Shape
 from schemas.registry.writing import input_encoder, prediction_encoder, prediction_prefix
 from tests.program import PATIENCE_S
-from tests.registry import FORMATS, flat_schema, proto_classes, proto_field
+from tests.registry import FORMATS, avro_record, flat_schema, proto_classes, proto_field
 from worker.engine.blobs import blobs
 from worker.engine.decoding import EventDecoder
 
@@ -44,10 +44,6 @@ def decode(registry, wire, *records):
 def exactly(value):
     """Tells 0 from 0.0 and from false."""
     return json.dumps(value, sort_keys=True, default=repr)
-
-
-def record_of(name, **fields):
-    return {"type": "record", "name": name, "fields": [{"name": field, "type": kind} for field, kind in fields.items()]}
 
 
 def logical(kind, name, /, **more):
@@ -83,13 +79,13 @@ def test_avro_types_become_numbers_and_text(registry):
         "packed_uuid": (logical("fixed", "uuid", name="U", size=16), some_id.bytes, str(some_id)),
         "raw": ("bytes", b"\xff", b"\xff"),
         "colour": ({"type": "enum", "name": "Colour", "symbols": ["RED", "BLUE"]}, "BLUE", "BLUE"),
-        "either": (["null", "string", record_of("Inner", x="int")], {"x": 1}, {"x": 1}),
+        "either": (["null", "string", avro_record("Inner", x="int")], {"x": 1}, {"x": 1}),
         "absent": (["null", "double"], None, None),
         "tags": ({"type": "array", "items": "string"}, ["a"], ["a"]),
         "counts": ({"type": "map", "values": "long"}, {"a": 1}, {"a": 1}),
     }
     schema, written, wanted = ({name: case[at] for name, case in cases.items()} for at in range(3))
-    record = registry.serializer("avro", "t", record_of("All", **schema))(written)
+    record = registry.serializer("avro", "t", avro_record("All", **schema))(written)
     assert exactly(decode(registry, "avro", record)) == exactly([wanted])
 
 
@@ -99,16 +95,16 @@ def test_avro_references_may_share_one_and_make_a_union(registry):
         registry.client.register_schema(name, Schema(json.dumps(schema), "AVRO", list(references)))
         return SchemaReference(name, name, 1)
 
-    money = register(record_of("shop.Money", amount=logical("bytes", "decimal", precision=5, scale=1)))
-    kinds = [register(record_of(f"shop.{name}", **{name: "shop.Money"}), money) for name in ("Sale", "Refund")]
+    money = register(avro_record("shop.Money", amount=logical("bytes", "decimal", precision=5, scale=1)))
+    kinds = [register(avro_record(f"shop.{name}", **{name: "shop.Money"}), money) for name in ("Sale", "Refund")]
     write = registry.serializer("avro", "t", ["shop.Sale", "shop.Refund"], kinds)
     records = [write({name: {"amount": Decimal("1.5")}}) for name in ("Sale", "Refund")]
     assert decode(registry, "avro", *records) == [{"Sale": {"amount": 1.5}}, {"Refund": {"amount": 1.5}}]
 
 
 def test_avro_records_that_claim_endless_depth_or_length_are_dead_letters(registry):
-    chain = registry.serializer("avro", "a", record_of("Link", next=["null", "Link"]))({"next": {"next": None}})
-    nulls = registry.serializer("avro", "b", record_of("Nulls", a={"type": "array", "items": "null"}))({"a": []})
+    chain = registry.serializer("avro", "a", avro_record("Link", next=["null", "Link"]))({"next": {"next": None}})
+    nulls = registry.serializer("avro", "b", avro_record("Nulls", a={"type": "array", "items": "null"}))({"a": []})
     records = [chain, chain[:5] + b"\2" * 700_000 + b"\0", nulls[:5] + b"\xfe" * 8 + b"\1\0"]
     assert decode(registry, "avro", *records) == [{"next": {"next": None}}, "undecodable", "undecodable"]
 
@@ -209,7 +205,7 @@ _values = st.recursive(
 
 
 @every_format
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.lists(st.fixed_dictionaries({"features": st.dictionaries(_names, _values)}), min_size=1, max_size=4))
 def test_the_schema_made_for_any_rows_carries_them(wire, rows):
     shape, codec = Shape(), codec_of(wire)

@@ -14,11 +14,7 @@ from learners.blend.stack import Lesson, allocate_stack, improve
 from learners.model import Model
 from learners.steps import CORRECT, LEARN, MEMO_PREDICTION, MEMO_SCORE, RETRACT
 from tests.learners.streams import Stream, easy_stream
-
-
-def rings(rows):
-    values = np.random.default_rng(0).normal(size=(rows, 4))
-    return Stream("multiclass", values, np.digitize(np.hypot(values[:, 0], values[:, 1]), [0.9, 1.5]))
+from tests.learners.trees.problems import rings
 
 
 @pytest.mark.parametrize("learner", [Forest(), Network()], ids=["extra_trees", "network"])

@@ -5,13 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from learners.metrics.sums import DIGITS, add, exact, rounded
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False)), st.floats(-1e300, 1e300))
 @example([sys.float_info.max] * 5 + [5e-324, -0.0], -5e-324)
 def test_is_exact_and_what_is_taken_back_leaves_nothing(values, kept):

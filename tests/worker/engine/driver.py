@@ -15,6 +15,7 @@ from worker.engine.partition import Partition
 from worker.engine.reports import reports_of
 from worker.state.disk import SqliteDisk
 from worker.state.journal import Journal
+from worker.state.model_file import encode_model_file
 from worker.state.recovery import MORE, Recovery, Seek
 
 START_MS = 1_700_000_000_000
@@ -124,6 +125,13 @@ class Driver:
         offsets = self.partition.stored_offsets
         self._read = [sum(record.offset < offsets[side] for record in self.topics[side]) for side in SIDES]
         return self
+
+    def export(self, path):
+        """Write the publishing model's file, and return its path as a configuration would give it."""
+        partition, panel = self.partition, self.partition.panel
+        content = panel.export(panel.publisher, self.config, partition.columns, partition.classes, "a test")
+        path.write_bytes(encode_model_file(content))
+        return str(path)
 
     @property
     def reports(self):

@@ -84,19 +84,18 @@ ALIKE = ["n" * size + last for size in (0, 7, 30, 31) for last in "ab"]
 some_names = st.lists(st.sampled_from([name for name in NAMES if name]), max_size=2).map(tuple)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@settings(max_examples=200)
 @given(records(lambda width: st.floats(width=width)))
 def test_any_msgpack_is_flattened_as_plain_python_would(packed):
     assert_flattened_alike(packed)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@settings(max_examples=200)
 @given(records(lambda _: st.sampled_from([-3.0, -0.0, 7.0, float("nan")])), some_names, some_names, some_names)
 def test_select_ignore_and_categorical_cover_all_below_a_name(packed, select, ignore, categorical):
     assert_flattened_alike(packed, select=select, ignore=ignore, categorical=categorical)
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.dictionaries(st.sampled_from(ALIKE), st.sampled_from([1, 2.5, "t", None, {"a": 1}])), min_size=1))
 def test_records_that_share_names_are_flattened_as_each_alone_would_be(values):
     assert_flattened_alike([msgpack.packb(value | {"padding": "x" * 32}) for value in values])
@@ -126,7 +125,6 @@ def varied(rng, depth=3):
     return {name: varied(rng, depth - 1) for name in rng.sample(["a", "", "a.a", "0"], rng.randrange(3))}
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.integers(), some_names, some_names, some_names)
 def test_a_record_is_not_taken_for_the_one_before_at_any_depth(seed, ignore, select, categorical):
     rng = random.Random(seed)

@@ -67,7 +67,7 @@ anything = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=500, database=None)
+@settings(max_examples=500)
 @given(anything, st.integers(0, 40), st.integers(0, 2), st.binary(max_size=2))
 def test_a_record_is_an_object_exactly_where_a_library_finds_one(other, at, dropped, added):
     whole = msgpack.packb({"other": other, "id": "b", "label": 2})
@@ -83,7 +83,7 @@ def test_a_record_is_an_object_exactly_where_a_library_finds_one(other, at, drop
     assert labels.labels[:: 1 if record == whole else 2] == ([1, 2, 3] if record == whole else [1, 3])
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@settings(max_examples=200)
 @given(st.lists(st.binary(max_size=4) | st.text(max_size=400).map(str.encode), min_size=1, max_size=4), st.booleans())
 def test_ids_are_read_alike_whether_or_not_all_of_a_batch_are_strings(texts, from_key):
     decoder = EventDecoder(Features(id=RECORD_KEY if from_key else "id"))

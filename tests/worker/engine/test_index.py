@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from worker.engine.index import Index
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 @given(
     first=st.sampled_from([0, 2**32 - 700, 2**40]),
     batches=st.lists(st.tuples(st.integers(1, 900), st.floats(0, 1)), min_size=1, max_size=25),

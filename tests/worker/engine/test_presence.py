@@ -17,7 +17,7 @@ def changed(at):
 
 
 def test_features_that_vanish_or_change_type_are_told_until_they_return():
-    driver = Driver(configure(models={"main": {"learner": "linear"}}))
+    driver = Driver(configure())
     assert play(driver, 0, 2500, usual) == FeatureChanges()
     assert play(driver.snapshot(), 2500, 2900, changed) == FeatureChanges([], ["half", "zip"])
     assert play(driver.restart(), 2900, 3100, changed) == FeatureChanges(["gone"], ["half", "zip"])
@@ -27,6 +27,6 @@ def test_features_that_vanish_or_change_type_are_told_until_they_return():
 
 
 def test_at_most_twenty_names_are_told():
-    driver = Driver(configure(models={"main": {"learner": "linear"}}))
+    driver = Driver(configure())
     play(driver, 0, 30, lambda at: {f"f{number}": 1 for number in range(30)})
     assert len(play(driver, 30, 600, lambda at: {"x": 1}).vanished) == 20

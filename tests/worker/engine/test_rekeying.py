@@ -84,7 +84,6 @@ def bundle_of(values, sides):
     )
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.none() | st.binary(max_size=9), min_size=1, max_size=9), st.randoms(use_true_random=True))
 def test_a_bundle_keeps_nulls_and_a_damaged_one_is_refused_or_safe_to_read(values, rng):
     bundle = bundle_of(values, [1] * len(values))
@@ -105,7 +104,7 @@ def test_a_foreign_record_on_the_rekeyed_topic_stops_the_worker(value):
         partition.step(WALL_MS)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from([10, 199_000, 399_000, 401_000, MAX_VALUE_BYTES]), min_size=1, max_size=8))
 def test_every_bundle_fits_in_a_record_of_kafkas_default_size(sizes):
     router = Partition(CONFIG, 0).router

@@ -1,13 +1,12 @@
 from unittest.mock import patch
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from worker.engine.tape import Tape
 
 
-@settings(derandomize=True, deadline=None)
 @given(changes=st.lists(st.tuples(st.sampled_from(["extend", "prepend", "drop"]), st.integers(0, 60)), max_size=60))
 @patch("worker.engine.tape._GENEROUS_BYTES", 200)
 def test_a_tape_holds_what_a_list_would(changes):

@@ -1,7 +1,7 @@
 import socket
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
@@ -59,7 +59,6 @@ def test_librdkafka_logs_at_its_own_level_but_for_the_other_clients_properties(c
         wait_until(lambda: {("FAIL", "error"), ("CONNECT", "debug"), ("CONFWARN", "debug")} <= levels(), levels)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(min_codepoint=33, max_codepoint=126), min_size=12))
 def test_any_password_is_taken_out_whole(password):
     assert Redaction({"sasl.password": password})(f"bad: {password} (3 ms)") == "bad: [redacted] (3 ms)"

@@ -40,7 +40,7 @@ def test_an_event_that_a_worker_would_set_aside_is_refused():
             Predictor(LINEAR).predict_many([{"a": 1}, bad])
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(at=st.integers(0, 70) | st.integers(0, LINEAR.stat().st_size - 1), flip=st.integers(0, 255))
 def test_any_cut_or_changed_byte_is_one_message(tmp_path_factory, at, flip):
     data, path = LINEAR.read_bytes(), tmp_path_factory.getbasetemp() / "spoiled.model"

@@ -10,7 +10,6 @@ from tests.worker.engine.driver import Driver, configure
 from worker.engine import choice
 from worker.model_summary import summarise
 from worker.predictor import Predictor
-from worker.state.model_file import encode_model_file
 
 SMALL = {"hash_bits": 6}
 LABELS = {
@@ -33,13 +32,6 @@ def stream(driver, numbers, delay=5):
     return driver.drain(limit=16)
 
 
-def export(driver, path):
-    partition = driver.partition
-    content = partition.panel.export(partition.panel.publisher, driver.config, partition.columns, partition.classes, "")
-    path.write_bytes(encode_model_file(content))
-    return str(path)
-
-
 def starting(path, task="binary", table=None, **tables):
     config = configure(task, **tables)
     config.models["main"] = {"from": str(path)} | (table or {})
@@ -48,7 +40,7 @@ def starting(path, task="binary", table=None, **tables):
 
 @pytest.fixture
 def file(tmp_path):
-    return export(stream(Driver(configure(models={"main": SMALL})), range(45)), tmp_path / "early.model")
+    return stream(Driver(configure(models={"main": SMALL})), range(45)).export(tmp_path / "early.model")
 
 
 @pytest.mark.parametrize(
@@ -62,7 +54,7 @@ def file(tmp_path):
 )
 def test_a_file_predicts_the_same_in_python_and_in_a_partition_numbered_otherwise(tmp_path, task, model, decisions):
     trained = stream(Driver(configure(task, models={"main": model}, decisions=decisions)), range(100))
-    path, events = export(trained, tmp_path / "m"), [event_at(number) for number in range(200, 240)]
+    path, events = trained.export(tmp_path / "m"), [event_at(number) for number in range(200, 240)]
     other = Driver(configure(task, models={"main": {"learner": "linear", "hash_bits": 4}}))
     for at, label in enumerate({"multiclass": ["other", 3, "high", "low"]}.get(task, [True])):
         other.event(f"early{at}", at, extra=1, shop="s1", y=2, x=at).label(f"early{at}", label, at)
@@ -82,7 +74,7 @@ def test_a_file_predicts_the_same_in_python_and_in_a_partition_numbered_otherwis
 def test_every_learner_predicts_and_goes_on_learning_from_its_file_as_if_it_had_not_left(tmp_path, learner):
     for task in LEARNERS[learner].tasks:
         trained = stream(Driver(configure(task, models={"main": {"learner": learner}})), range(150), delay=0)
-        path = export(trained, tmp_path / task)
+        path = trained.export(tmp_path / task)
         moved = stream(Driver(starting(path, task)), range(150, 180), delay=0)
         published = stream(trained, range(150, 180), delay=0).predictions[150:]
         assert [each[1:] for each in moved.predictions] == [each[1:] for each in published]
@@ -91,7 +83,7 @@ def test_every_learner_predicts_and_goes_on_learning_from_its_file_as_if_it_had_
 
 
 def test_a_frozen_blend_keeps_predicting_as_its_file_does(tmp_path):
-    path = export(stream(Driver(configure(models={"main": {"learner": "auto"}})), range(200)), tmp_path / "m")
+    path = stream(Driver(configure(models={"main": {"learner": "auto"}})), range(200)).export(tmp_path / "m")
     driver = stream(Driver(starting(path, table={"learn": False})), range(100))
     answers = Predictor(path).predict_many(map(event_at, range(100)))
     assert [each[2:4] for each in driver.predictions] == [each[:2] for each in answers]
@@ -101,7 +93,7 @@ def test_a_frozen_blend_keeps_predicting_as_its_file_does(tmp_path):
 
 @pytest.mark.parametrize("task", LABELS)
 def test_a_new_deployment_has_no_cold_start_and_is_scored_from_its_first_event(tmp_path, task):
-    file = export(stream(Driver(configure(task, models={"main": SMALL})), range(205)), tmp_path / "m")
+    file = stream(Driver(configure(task, models={"main": SMALL})), range(205)).export(tmp_path / "m")
     driver = stream(Driver(starting(file, task)), range(60), delay=30).restart()
     assert (driver.predictions[0][4], driver.report.total.count) == (200, 30)
     for baseline in driver.report.baselines.values():
@@ -145,7 +137,7 @@ def test_it_applies_again_only_after_from_was_removed(file, tmp_path):
 
 def test_a_file_that_was_overwritten_does_not_roll_back_by_surprise(file, tmp_path):
     driver = stream(Driver(starting(file)), range(15))
-    export(driver, tmp_path / "early.model")
+    driver.export(tmp_path / "early.model")
     choice._read_once.cache_clear()  # As in a new process.
     with pytest.raises(PrequentError, match="has changed since the model was started from it"):
         driver.restart()
@@ -154,7 +146,7 @@ def test_a_file_that_was_overwritten_does_not_roll_back_by_surprise(file, tmp_pa
 def test_the_table_retunes_and_freezes_it(file, tmp_path):
     driver = stream(Driver(starting(file, table={"learn": False, "learning_rate": 0.01})), range(30))
     assert driver.report.learned == 40
-    settings = summarise(tmp_path.joinpath(export(driver, tmp_path / "frozen")), 0).settings
+    settings = summarise(tmp_path.joinpath(driver.export(tmp_path / "frozen")), 0).settings
     assert (settings["learning_rate"], settings["hash_bits"], "learn" in settings) == (0.01, 6, False)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.tables import drifting_rows
 from tests.worker.engine.driver import Driver, configure
-from worker.state.model_file import FILE_VERSION, encode_model_file
+from worker.state.model_file import FILE_VERSION
 
 FOLDER = Path(__file__).parent / f"version-{FILE_VERSION}"
 JOBS = {
@@ -22,11 +22,7 @@ def write(learner, task, label_of):
         driver.event(at, at, **event)
         if at < 300:
             driver.label(at, label_of(row), at)
-    partition = driver.drain().partition
-    content = partition.panel.export(
-        partition.panel.publisher, driver.config, partition.columns, partition.classes, "a fixture"
-    )
-    (FOLDER / f"{learner}.model").write_bytes(encode_model_file(content))
+    driver.drain().export(FOLDER / f"{learner}.model")
     answers = [[event, *made[2:4]] for event, made in zip(events[300:], driver.predictions[300:], strict=True)]
     (FOLDER / f"{learner}.json").write_text("[\n" + ",\n".join(map(json.dumps, answers)) + "\n]\n")
 

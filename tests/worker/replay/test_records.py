@@ -4,7 +4,7 @@ from io import BytesIO
 
 import msgpack
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from schemas.config import Config, Features, Join, Labels
@@ -24,7 +24,6 @@ def played(times, waits, config, most_rows):
     return list(slices(Timeline(partial(iter, [block]), True, None), config, 3, most_rows))
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     rows=st.lists(st.tuples(st.integers(0, 20), st.none() | st.integers(-3, 30)), min_size=1, max_size=40),
     most_rows=st.integers(1, 10),
@@ -46,7 +45,6 @@ def test_slices_follow_one_another_in_merged_order(rows, most_rows):
     assert sorted(merged) == sorted(events + labels)
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     id_paths=st.lists(st.sampled_from(["id", "a.id", "a.b.id", "@key"]), min_size=1, max_size=2, unique=True),
     values=st.sampled_from([".", "features", "a", "a.b"]),
@@ -63,7 +61,6 @@ def test_the_worker_reads_what_is_fed_under_any_mapping(id_paths, values, wire):
     assert next(msgpack.Unpacker(BytesIO(event.data[event.features[0] :])))["x"] == 0
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     features=st.lists(st.dictionaries(st.text(max_size=3), PLAIN, max_size=20), min_size=1, max_size=20),
     id_path=st.sampled_from(["id", "a.id", "@key"]),

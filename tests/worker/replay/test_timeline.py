@@ -1,12 +1,11 @@
 from itertools import islice
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from worker.replay.timeline import resuming
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(1, 4), max_size=6))
 def test_every_reading_begins_at_the_first_block_and_a_glance_costs_no_reading(lengths):
     readings = []

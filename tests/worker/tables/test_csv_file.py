@@ -67,7 +67,7 @@ def test_cell_values(read, cell, value):
     assert repr(read(f"x,label\n{cell},1\n").features) == repr([{"x": value}])
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=150)
 @given(
     st.text("0123456789.,eE+- naif", max_size=8) | st.floats().map(repr) | st.integers().map(str), st.sampled_from(".,")
 )
@@ -79,7 +79,7 @@ def test_a_cell_does_not_depend_on_its_neighbours(read, cell, decimal):
     assert len(values) == 1
 
 
-@settings(max_examples=50, deadline=None, derandomize=True)
+@settings(max_examples=50)
 @given(st.lists(st.tuples(st.floats(-1e15, 1e15), st.text('ab"\n', max_size=5)), min_size=1), st.sampled_from(",;\t|"))
 def test_written_rows_come_back(read, rows, separator):
     file = io.StringIO()

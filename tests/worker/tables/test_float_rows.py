@@ -1,12 +1,11 @@
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from schemas.formats import pack
 from worker.tables.rows import zip_rows
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     st.dictionaries(st.text(min_size=1, max_size=40), st.lists(st.floats(), min_size=3, max_size=3), min_size=1),
     st.slices(3).filter(lambda part: part.step in (None, 1)),

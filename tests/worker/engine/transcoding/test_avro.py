@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from schemas.registry.avro import CODEC
 from schemas.registry.avro_plan import MOST_STEPS
 from schemas.registry.codec import prefix_of
+from tests.registry import avro_record
 from tests.worker.engine.transcoding.test_json import spelled
 from worker.engine.blobs import blobs, from_rows
 from worker.engine.transcoding.avro import from_avro
@@ -32,7 +33,7 @@ SCALARS = {
 
 
 def record_of(name, *types):
-    return {"type": "record", "name": name, "fields": [{"name": f"f{at}", "type": x} for at, x in enumerate(types)]}
+    return avro_record(name, **{f"f{at}": kind for at, kind in enumerate(types)})
 
 
 def any_type(rng, names, depth, in_collection=False):
@@ -72,7 +73,7 @@ def taken(schema, *records):
     return list(map(bool, rows))
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(st.integers(), st.data())
 def test_plain_records_are_taken_and_changed_ones_are_read_as_the_library_reads_them(seed, data):
     rng = random.Random(seed)

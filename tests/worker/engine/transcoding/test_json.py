@@ -37,13 +37,12 @@ def taken(*records):
     return list(map(bool, rows))
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(nested(PLAIN_SCALARS, PLAIN_TEXT), min_size=1, max_size=4), st.sampled_from([None, 1, "\t"]))
 def test_plain_records_are_taken(values, indent):
     assert all(taken(*(json.dumps(value, indent=indent, ensure_ascii=False).encode() for value in values)))
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(nested(st.floats() | st.integers() | st.text(), st.text(max_size=2)), st.data())
 def test_a_changed_record_is_read_as_the_library_reads_it(value, data):
     text = json.dumps(value, ensure_ascii=data.draw(st.booleans())).encode()

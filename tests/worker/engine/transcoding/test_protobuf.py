@@ -84,7 +84,7 @@ def taken(kind, *records):
     return list(map(bool, rows))
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(st.integers(), st.sampled_from(["proto2", "proto3"]), st.data())
 def test_plain_records_are_taken_and_changed_ones_are_read_as_the_library_reads_them(seed, syntax, data):
     rng, types, bodies = random.Random(seed), WELL_KNOWN.copy(), []

@@ -5,27 +5,7 @@ import numpy as np
 
 from worker.engine.transcoding.reading import is_utf8
 
-EDGES = [
-    0x00,
-    0x7F,
-    0x80,
-    0x8F,
-    0x90,
-    0x9F,
-    0xA0,
-    0xBF,
-    0xC0,
-    0xC1,
-    0xC2,
-    0xDF,
-    0xE0,
-    0xED,
-    0xEF,
-    0xF0,
-    0xF4,
-    0xF5,
-    0xF8,
-]
+EDGES = bytes.fromhex("00 7F 80 8F 90 9F A0 BF C0 C1 C2 DF E0 ED EF F0 F4 F5 F8")
 
 
 def test_utf8_is_what_python_decodes():
