@@ -41,8 +41,9 @@ def fails(*arguments, **options):
 
 
 def wait_until(condition, describe=lambda: ""):
-    deadline = time.monotonic() + PATIENCE_S
+    """It asks less often as time passes, since some conditions open connections to answer."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting: {describe()}"
-        time.sleep(0.02)
+        assert (waited_s := time.monotonic() - started) < PATIENCE_S, f"gave up waiting: {describe()}"
+        time.sleep(max(0.02, waited_s / 50))
     return result

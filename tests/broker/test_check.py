@@ -16,6 +16,8 @@ from worker.check import registry as registry_check
 from worker.check.checkup import check_up
 
 ROWS = drifting_rows(2000)
+FEW_ALIVE = {"timeout": "1m"}
+"""Or the warnings about restoring and about disk space would depend on the machine."""
 
 
 def found(job, *levels):
@@ -100,7 +102,8 @@ def test_labels_that_would_miss_their_rows(deploy):
 def test_a_registry_is_only_read_and_its_outage_is_not_blamed_on_records(deploy, monkeypatch, wire):
     with Registry() as registry:
         features = {"format": wire, "values": ".", "ignore": ["label"]}
-        job, now = deploy(registry=registry.settings, features=features, labels={"format": wire}), an_hour_ago()
+        job = deploy(registry=registry.settings, features=features, labels={"format": wire}, join=FEW_ALIVE)
+        now = an_hour_ago()
         write = registry.serializer(wire, "both", flat_schema(wire, "E", {"id": int, "x": float, "label": bool}))
         for topic in (job.events_topic, job.labels_topic):
             job.send(topic, [(i, write({"id": i, "x": i / 2, "label": i % 2 == 0}), now + 20 * i) for i in range(100)])
@@ -136,7 +139,7 @@ def test_labels_on_other_partitions_and_the_fix(deploy):
 
 
 def test_each_missing_right_is_named_until_the_documented_ones_are_given(deploy, own_kafka):
-    job = deploy(on=own_kafka.address, kafka=restricted_login(own_kafka))
+    job = deploy(on=own_kafka.address, kafka=restricted_login(own_kafka), join=FEW_ALIVE)
     job.send_rows(ROWS, an_hour_ago(), delay_ms=0)
 
     def grant(resource, *operations):
