@@ -8,7 +8,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
@@ -23,6 +22,7 @@ from worker.engine.partition import Place
 from worker.kafka.clients import Clients, stop_if_refused
 from worker.kafka.gate import Gate
 from worker.kafka.offsets import EndProbe
+from worker.kafka.runs import is_end, runs_of
 
 PROBE_EVERY_S = 0.5
 FRESH_S = 3.0
@@ -141,11 +141,8 @@ class Reader:
         messages = self._consumer.consume(limit, 0)
         if not messages and wait_s and (first := self._consumer.poll(wait_s)) is not None:
             messages = [first, *self._consumer.consume(limit, 0)]
-        for _, of_topic in groupby(messages, Message.topic):
-            for _, of_partition in groupby(of_topic, Message.partition):
-                run = list(of_partition)
-                for part in _split_at_errors(run) if any(map(Message.error, run)) else [run]:
-                    self._deliver(part)
+        for run in runs_of(messages):
+            self._deliver(run)
         return len(messages)
 
     def _deliver(self, run: list[Message]) -> None:
@@ -154,7 +151,7 @@ class Reader:
         sink, last_offset = self._sinks.get(place), run[-1].offset() or 0
         if error is not None and error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
             self._out_of_range(place, sink)
-        elif error is not None and error.code() != KafkaError._PARTITION_EOF:
+        elif error is not None and not is_end(error):
             _on_error(place, error)
         elif isinstance(sink, StateFeed):
             sink.read_to, sink.answered = last_offset + (error is None), True
@@ -210,11 +207,6 @@ class Reader:
         for place, end, asked_at in self._written_ends.answers(inputs):
             if inputs[place].backlog.read_to >= inputs[place].written_end:
                 inputs[place].written_end, inputs[place].written_at = end, asked_at
-
-
-def _split_at_errors(run: list[Message]) -> list[list[Message]]:
-    # By identity, since a KafkaError cannot be compared with None.
-    return [list(part) for _, part in groupby(run, lambda message: id(message.error()))]
 
 
 def _records(run: list[Message]) -> Records:
