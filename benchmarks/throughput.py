@@ -102,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.throughput", description=__doc__)
     add_choice(parser, [name for name in CONTESTANTS if not name.startswith("quix-")])
     parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--budget", type=float, default=8, help="seconds of work for a contestant in a round")
     parser.add_argument("--latency", type=float, default=12, help="seconds of live load for each; 0 for none")
     options = parser.parse_args()
