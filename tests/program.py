@@ -44,6 +44,7 @@ def wait_until(condition, describe=lambda: ""):
     """It asks less often as time passes, since some conditions open connections to answer."""
     started = time.monotonic()
     while not (result := condition()):
-        assert (waited_s := time.monotonic() - started) < PATIENCE_S, f"gave up waiting: {describe()}"
+        waited_s = time.monotonic() - started
+        assert waited_s < PATIENCE_S, f"gave up waiting: {describe()}"
         time.sleep(max(0.02, waited_s / 50))
     return result
