@@ -68,7 +68,7 @@ def demo(
     config = model_options.configure(settings, source, task, positive)
     delay = f"as {table['label_time']} says" if table["label_time"] else f"after a delay of {table['delay']}"
     screen.print(f"{rate:,.0f} events a second; each label comes {delay}{' events' * delay[-1].isdigit()}.")
-    screen.print("Starting the worker on an embedded broker. Its first start compiles, for up to a minute.")
+    screen.print("Starting the worker on an embedded broker. Its first start compiles, for a minute or so.")
     process.start("warning")
     rehearse(config)
     stop = process.stop_on_signals()

@@ -68,7 +68,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, _event: Any) -> None:
         if not self.told:
             self.told = True
-            structlog.get_logger().info("compiling, which takes up to a minute and happens once")
+            structlog.get_logger().info("compiling, which takes a minute or so and happens once")
 
     def on_end(self, _event: Any) -> None:
         pass
