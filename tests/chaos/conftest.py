@@ -26,11 +26,9 @@ def proxy():
 @pytest.fixture(scope="module")
 def broker(proxy):
     settings = QUICK | FRUGAL | {"advertised.listeners": f"PLAINTEXT://{proxy.address}"}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # Starts sooner.
-        with local_kafka(settings=settings) as broker:
-            proxy.target_port = int(broker.address.rpartition(":")[2])
-            yield broker
+    with local_kafka(settings=settings) as broker:
+        proxy.target_port = int(broker.address.rpartition(":")[2])
+        yield broker
 
 
 @pytest.fixture
